@@ -1,0 +1,131 @@
+# Blocks: rows of input in a form that the kernels read in place.
+
+
+cdef int kind_of(cnp.ndarray array) noexcept:
+    """The array's Kind, or -1 if NumPy has to convert it first."""
+    cdef int number = cnp.PyArray_TYPE(array)
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(array)
+    cdef int halvings = (size < 8) + (size < 4) + (size < 2)
+    if not cnp.PyArray_ISNOTSWAPPED(array):
+        return -1
+    if number == cnp.NPY_DOUBLE or number == cnp.NPY_FLOAT:
+        return <int>FLOAT64 + halvings
+    if cnp.PyTypeNum_ISSIGNED(number):
+        return <int>INT64 + halvings
+    if cnp.PyTypeNum_ISUNSIGNED(number) or number == cnp.NPY_BOOL:
+        return <int>UINT64 + halvings
+    return -1
+
+
+def is_readable(cnp.ndarray array not None):
+    """Whether the kernels can read the array's type."""
+    return kind_of(array) >= 0
+
+
+cdef inline bint describe(cnp.ndarray array, Table* table) noexcept:
+    """Point `table` at a matrix, or at a vector as one row, if it is readable."""
+    cdef int kind = kind_of(array), last = cnp.PyArray_NDIM(array) - 1
+    if kind < 0 or last < 0 or last > 1:
+        return False
+    table.n_rows = cnp.PyArray_DIM(array, 0) if last else 1
+    table.n_features = cnp.PyArray_DIM(array, last)
+    table.first = Column(
+        cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0), <Kind>kind, NULL, 0)
+    table.feature_stride = cnp.PyArray_STRIDE(array, last)
+    table.columns = NULL
+    if table.n_features == 1:
+        # The stride of an axis of length 1 is arbitrary.
+        table.feature_stride = cnp.PyArray_ITEMSIZE(array)
+    return True
+
+
+@cython.final
+cdef class DenseBlock:
+    """A readable matrix, or a list of readable columns of one length."""
+
+    cdef Table table
+    cdef Column* columns
+    cdef object owner
+
+    def __init__(self, source):
+        cdef cnp.ndarray array
+        cdef Py_ssize_t j
+        if not isinstance(source, list):
+            self.owner = source
+            if source.ndim != 2 or not describe(<cnp.ndarray?>source, &self.table):
+                raise TypeError("Expected a readable matrix.")
+            return
+        self.take_columns(tuple(source), len(source[0]), len(source))
+        for j, array in enumerate(self.owner):
+            if array.ndim != 1 or len(array) != self.table.n_rows or kind_of(array) < 0:
+                raise TypeError("Expected readable columns of one length.")
+            self.columns[j] = Column(cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0),
+                                     <Kind>kind_of(array), NULL, 0)
+
+    cdef int take_columns(self, owner, Py_ssize_t n_rows, Py_ssize_t n_features) except -1:
+        self.columns = <Column*>PyMem_RawMalloc(n_features * sizeof(Column))
+        if self.columns == NULL:
+            raise MemoryError()
+        self.owner = owner
+        self.table.n_rows, self.table.n_features = n_rows, n_features
+        self.table.columns = self.columns
+        return 0
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.columns)
+
+    def __len__(self):
+        return self.table.n_rows
+
+    def rows(self, Py_ssize_t start, Py_ssize_t stop):
+        """A float64 copy of some rows, with NaN for nulls."""
+        cdef Py_ssize_t i, n_features = self.table.n_features
+        stop = min(stop, self.table.n_rows)
+        cdef double[:, ::1] out = np.empty((stop - start, padded(n_features)))
+        for i in range(start, stop):
+            kernels.read_row(&self.table, i, &out[i - start, 0])
+        return out.base[:, :n_features]
+
+
+def check_compressed(
+    const Py_ssize_t[::1] starts, const Py_ssize_t[::1] indices, Py_ssize_t n_indexed
+):
+    """Check a compressed matrix's index arrays, and say if each line's strictly ascend."""
+    cdef Py_ssize_t line, i, previous, n_lines = starts.shape[0] - 1
+    cdef bint ascending = True, outside = False
+    if starts[0] != 0 or starts[n_lines] > indices.shape[0]:
+        raise ValueError("Malformed sparse matrix: indptr must go from 0 to the number of entries.")
+    for line in range(n_lines):
+        if starts[line] > starts[line + 1]:
+            raise ValueError("Malformed sparse matrix: indptr decreases.")
+    with nogil:
+        for line in range(n_lines):
+            previous = -1
+            for i in range(starts[line], starts[line + 1]):
+                outside |= <size_t>indices[i] >= <size_t>n_indexed
+                ascending &= previous < indices[i]
+                previous = indices[i]
+    if outside:
+        raise ValueError(f"Malformed sparse matrix: indices must lie in 0 to {n_indexed - 1}.")
+    return ascending
+
+
+@cython.final
+cdef class SparseBlock:
+    """Compressed rows that passed `check_compressed` as ascending."""
+
+    cdef SparseTable table
+    cdef Py_ssize_t n_rows, n_entries
+    cdef readonly object starts, columns, values
+
+    def __init__(self, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] columns,
+                 const double[::1] values):
+        self.starts, self.columns, self.values = starts.base, columns.base, values.base
+        self.n_rows = starts.shape[0] - 1
+        self.n_entries = starts[self.n_rows]
+        self.table.starts = &starts[0]
+        self.table.columns = <const Py_ssize_t*>cnp.PyArray_DATA(self.columns)
+        self.table.values = <const double*>cnp.PyArray_DATA(self.values)
+
+    def __len__(self):
+        return self.n_rows

@@ -1,0 +1,238 @@
+# One pass over dense rows. Each class gathers a short run of rows as sums of
+# deviations from a pivot, and then merges the run into its moments.
+#
+# The pivot is the run's first row, and a run ends before it holds RUN_ROWS rows or
+# RUN_ROWS times the pivot's weight. So the pivot lies within sqrt(RUN_ROWS) standard
+# deviations of the run's mean, and removing it loses at most RUN_ROWS**2 roundings.
+
+cdef enum:
+    RUN_ROWS = 256
+    WINDOW_VALUES = 2048
+    LEAST_WINDOW_ROWS = 32
+
+cdef enum RunSum:
+    PIVOT, DEVIATIONS, SQUARES, PRESENT, N_SUMS
+
+cdef struct Run:
+    Py_ssize_t rows_left  # 0 when the next row starts a new run
+    double unit  # the power of two that brings the first row's weight near 1
+    double weight  # times `unit`; counted only for weighted rows
+    double weight_limit
+    bint started
+    bint lacks_pivots  # some feature has had only gaps so far
+
+cdef struct Learner:
+    MomentArrays* moments
+    const Py_ssize_t* classes
+    Py_ssize_t feature  # the first of the features being learnt
+    Py_ssize_t n_features
+    Py_ssize_t width
+    Run* runs
+    double* sums  # (n_classes, width / LANES, n_sums, LANES)
+
+
+cdef inline Py_ssize_t n_sums(bint skip_gaps) noexcept nogil:
+    return N_SUMS if skip_gaps else PRESENT
+
+
+cdef inline double* sums_of(Learner* learner, Py_ssize_t k, bint skip_gaps) noexcept nogil:
+    return learner.sums + k * learner.width * n_sums(skip_gaps)
+
+
+cdef void end_run(Learner* learner, Py_ssize_t k, bint weighted, bint skip_gaps) noexcept nogil:
+    cdef Run* run = &learner.runs[k]
+    if not run.started:
+        return
+    cdef double total = run.weight if weighted else RUN_ROWS - run.rows_left
+    cdef const double* sums = sums_of(learner, k, skip_gaps)
+    cdef double* planes = planes_of(learner.moments, k) + learner.feature
+    cdef vec weight, shift, squares, pivot
+    cdef Moment moment
+    cdef Py_ssize_t j
+    for j from 0 <= j < learner.n_features by LANES:
+        weight = load(sums + PRESENT * LANES) if skip_gaps else splat(total)
+        weight = first_lanes(weight, learner.n_features - j)
+        shift = if_equal(weight, zero(), zero(), load(sums + DEVIATIONS * LANES) / weight)
+        pivot = if_equal(weight, zero(), zero(), load(sums + PIVOT * LANES))
+        squares = load(sums + SQUARES * LANES)
+        moment.weight = pair(weight * (1 / run.unit), zero())
+        moment.mean = exact_sum(pivot, shift)
+        moment.variance = if_equal(weight, zero(), zero(), maximum(
+            trace_of(squares), squares / weight - shift * shift))
+        merge_into(planes + j, learner.moments.width, moment)
+        sums += n_sums(skip_gaps) * LANES
+    if learner.feature == 0:
+        add_count(learner.moments, k, total / run.unit, 0)
+
+
+cdef void start_run(
+    Learner* learner, Py_ssize_t k, const double* row, double weight, bint weighted,
+    bint skip_gaps,
+) noexcept nogil:
+    cdef double* sums = sums_of(learner, k, skip_gaps)
+    cdef double unit = 1
+    cdef int exponent, which
+    cdef Py_ssize_t j
+    end_run(learner, k, weighted, skip_gaps)
+    if weighted:
+        frexp(weight, &exponent)
+        unit = ldexp(1, -max(exponent, -1000))
+    learner.runs[k] = Run(RUN_ROWS, unit, 0, RUN_ROWS * weight * unit, True, skip_gaps)
+    for j from 0 <= j < learner.n_features by LANES:
+        store(sums + PIVOT * LANES, load(row + j))
+        for which in range(DEVIATIONS, n_sums(skip_gaps)):
+            store(sums + which * LANES, zero())
+        sums += n_sums(skip_gaps) * LANES
+
+
+cdef void adopt_pivots(
+    Learner* learner, Py_ssize_t k, const double* row, double weight
+) noexcept nogil:
+    """Take the row's values as the pivots of features that have none yet."""
+    cdef Run* run = &learner.runs[k]
+    cdef double* pivots = sums_of(learner, k, True) + PIVOT * LANES
+    cdef vec had = zero(), have = zero(), pivot, one
+    cdef Py_ssize_t j
+    for j from 0 <= j < learner.n_features by LANES:
+        one = first_lanes(splat(1.0), learner.n_features - j)
+        pivot = load(pivots + j * N_SUMS)
+        had = had + if_present(pivot, one)
+        pivot = if_equal(pivot, pivot, pivot, load(row + j))
+        have = have + if_present(pivot, one)
+        store(pivots + j * N_SUMS, pivot)
+    run.lacks_pivots = lane_sum(have) < learner.n_features
+    if lane_sum(have - had) > 0:
+        run.weight_limit = min(run.weight_limit, RUN_ROWS * weight)
+
+
+cdef inline bint ends_run(const Run* run, double weight) noexcept nogil:
+    # A far lighter row must not become a pivot: its scaled weight could underflow.
+    return run.weight + weight > run.weight_limit or (run.lacks_pivots and weight < 1e-9)
+
+
+cdef inline bint learn_window(
+    Learner* learner, Lines rows, Py_ssize_t n_rows, const int32_t* codes,
+    const double* weights, Lookahead ahead, bint weighted, bint skip_gaps,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, k, n_features = learner.n_features
+    cdef Py_ssize_t n_lines = lines_per_step(ahead, n_rows)
+    cdef Learner local = learner[0]  # stays in registers across the stores below
+    cdef const double* row
+    cdef double* sums
+    cdef double weight = 1
+    cdef vec x, deviation, pull
+    cdef Run* run
+    for i in range(n_rows):
+        fetch_ahead(&ahead, n_lines)
+        row = rows.data + i * rows.stride
+        k = local.classes[codes[i]]
+        run = &local.runs[k]
+        if weighted:
+            weight = weights[i]
+            if weight == 0:
+                if not is_acceptable(row, n_features, skip_gaps):
+                    return False
+                continue
+        if run.rows_left == 0 or (weighted and ends_run(run, weight * run.unit)):
+            start_run(learner, k, row, weight, weighted, skip_gaps)
+        run.rows_left -= 1
+        if weighted:
+            weight *= run.unit
+            run.weight += weight
+        if skip_gaps and run.lacks_pivots:
+            adopt_pivots(learner, k, row, weight)
+
+        sums = sums_of(&local, k, skip_gaps)
+        for j from 0 <= j < n_features by LANES:
+            x = load(row + j)
+            deviation = x - load(sums + PIVOT * LANES)
+            if skip_gaps:
+                deviation = if_present(x, deviation)
+                store(sums + PRESENT * LANES,
+                      load(sums + PRESENT * LANES) + if_present(x, splat(weight)))
+            pull = deviation * weight if weighted else deviation
+            store(sums + DEVIATIONS * LANES, load(sums + DEVIATIONS * LANES) + pull)
+            store(sums + SQUARES * LANES, maximum(
+                trace_of(magnitude(deviation)),
+                multiply_add(pull, deviation, load(sums + SQUARES * LANES))))
+            sums += n_sums(skip_gaps) * LANES
+    return True
+
+
+cdef inline Py_ssize_t window_rows(Py_ssize_t width) noexcept nogil:
+    return max(LEAST_WINDOW_ROWS, padded(WINDOW_VALUES // width))
+
+
+cdef Py_ssize_t learn_scratch(Py_ssize_t n_classes, Py_ssize_t n_features) noexcept nogil:
+    cdef Py_ssize_t width = padded(n_features)
+    cdef Py_ssize_t window = max(LEAST_WINDOW_ROWS * width, WINDOW_VALUES + PAD * width)
+    return 3 * window + n_classes * (N_SUMS * width + sizeof(Run) // sizeof(double) + 1)
+
+
+cdef bint learn(
+    const Table* table, const Batch* batch, Span rows, Span features,
+    MomentArrays* moments, double* scratch, Interrupted interrupted, void* context,
+) noexcept nogil:
+    """Add a span of rows to the moments of a span of features.
+
+    A NaN or infinity in a row with weight shows in the moments, not in the result.
+    """
+    cdef Py_ssize_t k, n_features = features.stop - features.start
+    cdef Py_ssize_t width = padded(n_features), height = window_rows(width)
+    cdef double* cache_lines = scratch + 2 * height * width
+    cdef double* sums = cache_lines + height * width
+    cdef Run* runs = <Run*>(sums + moments.n_classes * N_SUMS * width)
+    cdef Learner learner = Learner(
+        moments, batch.classes, features.start, n_features, width, runs, sums)
+    cdef Window window = Window(rows.start, min(height, rows.stop - rows.start),
+                                features.start, n_features)
+    cdef bint fine, weighted = batch.weights != NULL
+    cdef const int32_t* codes
+    cdef const double* weights
+    cdef Lookahead ahead
+    cdef Lines lines
+    cdef Py_ssize_t n
+    memset(runs, 0, moments.n_classes * sizeof(Run))
+
+    while window.n_rows > 0:
+        lines = read_rows(table, window, scratch)
+        n = window.n_rows
+        codes = batch.codes + window.row
+        weights = batch.weights + window.row if weighted else NULL
+        window.row += n
+        window.n_rows = min(height, rows.stop - window.row)
+        ahead = look_ahead(table, window, cache_lines)
+        # Constant flags give each case a loop of its own.
+        if weighted and batch.skip_gaps:
+            fine = learn_window(&learner, lines, n, codes, weights, ahead, True, True)
+        elif weighted:
+            fine = learn_window(&learner, lines, n, codes, weights, ahead, True, False)
+        elif batch.skip_gaps:
+            fine = learn_window(&learner, lines, n, codes, weights, ahead, False, True)
+        else:
+            fine = learn_window(&learner, lines, n, codes, weights, ahead, False, False)
+        if not fine or interrupted(context):
+            return False
+    for k in range(moments.n_classes):
+        end_run(&learner, k, weighted, batch.skip_gaps)
+    return True
+
+
+cdef bint learn_row(
+    const double* row, double weight, bint skip_gaps, MomentArrays* moments, Py_ssize_t k
+) noexcept nogil:
+    """Add one zero-padded row in place, or change nothing if it is out of range."""
+    cdef vec x, faults = zero()
+    cdef Py_ssize_t j
+    for j from 0 <= j < moments.width by LANES:
+        x = load(row + j)
+        faults = faults + out_of_range(if_present(x, x) if skip_gaps else x, zero())
+    if lane_sum(faults) > 0:
+        return False
+    for j from 0 <= j < moments.width by LANES:
+        x = load(row + j)
+        merge_into(planes_of(moments, k) + j, moments.width, point(
+            if_present(x, x),
+            first_lanes(if_present(x, splat(weight)), moments.n_features - j)))
+    add_count(moments, k, weight, 0)
+    return True

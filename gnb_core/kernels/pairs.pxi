@@ -1,0 +1,53 @@
+# Double-double arithmetic: a number as the unevaluated sum of two doubles, good to
+# about 1e-32. It relies on the build's -ffp-contract=off.
+
+cdef struct Pair:
+    vec high
+    vec low
+
+
+cdef inline Pair pair(vec high, vec low) noexcept nogil:
+    cdef Pair result
+    result.high = high
+    result.low = low
+    return result
+
+
+cdef inline Pair exact_sum(vec a, vec b) noexcept nogil:
+    cdef vec total = a + b
+    cdef vec from_b = total - a
+    return pair(total, (a - (total - from_b)) + (b - from_b))
+
+
+cdef inline Pair pair_sum(Pair a, Pair b) noexcept nogil:
+    cdef Pair total = exact_sum(a.high, b.high)
+    return exact_sum(total.high, total.low + (a.low + b.low))
+
+
+cdef inline Pair plus(Pair a, vec b) noexcept nogil:
+    cdef Pair total = exact_sum(a.high, b)
+    return exact_sum(total.high, total.low + a.low)
+
+
+cdef inline Pair scaled(Pair a, vec power_of_two) noexcept nogil:
+    return pair(a.high * power_of_two, a.low * power_of_two)
+
+
+cdef inline Pair pair_product(Pair a, Pair b) noexcept nogil:
+    cdef vec high = a.high * b.high
+    return pair(high, fused(a.high, b.high, -high) + (a.high * b.low + a.low * b.high))
+
+
+cdef inline Pair pair_quotient(Pair a, vec b) noexcept nogil:
+    cdef vec high = a.high / b
+    return pair(high, (fused(-high, b, a.high) + a.low) / b)
+
+
+cdef inline double rounded_lane_sum(Pair x) noexcept nogil:
+    cdef int _step
+    for _step in range(log2_lanes()):
+        x = pair_sum(
+            pair(even_lanes(x.high, x.high), even_lanes(x.low, x.low)),
+            pair(odd_lanes(x.high, x.high), odd_lanes(x.low, x.low)),
+        )
+    return first_lane(x.high + x.low)

@@ -1,0 +1,217 @@
+# Predicting a batch, a tile of rows at a time, with rows along the lanes.
+
+cdef enum:
+    TILE_VECTORS = 4
+    TILE_ROWS = TILE_VECTORS * LANES
+    # As many classes as leave registers for a tile's values and two coefficients.
+    CLASS_BLOCK = REGISTERS // 8
+    # Fewer rows than this are quicker one by one.
+    LEAST_TILE_ROWS = TILE_ROWS // 4 + 1
+
+cdef struct Tile:
+    double* values  # (CHUNK, TILE_ROWS)
+    double* costs  # (n_classes padded, TILE_ROWS)
+    Lookahead ahead
+    Py_ssize_t lines_per_feature
+
+
+cdef inline void add_block_costs(
+    const Coefficients* model, Tile* tile, Window window, Py_ssize_t first_class,
+    int n_classes, bint skip_gaps,
+) noexcept nogil:
+    """Add the window's features to the costs of a few classes, held in registers."""
+    cdef vec[CLASS_BLOCK][TILE_VECTORS] totals
+    cdef vec mean, scale, before, log_term = zero()
+    cdef Py_ssize_t j, at, width = model.gaussians.width
+    cdef Lookahead ahead = tile.ahead
+    cdef double* costs
+    cdef int c, v
+    for c in range(n_classes):
+        for v in range(TILE_VECTORS):
+            totals[c][v] = zero()
+    for j in range(window.n_features):
+        fetch_ahead(&ahead, tile.lines_per_feature)
+        for c in range(n_classes):
+            at = (first_class + c) * width + window.feature + j
+            mean, scale = splat(model.gaussians.mean[at]), splat(model.scale[at])
+            if skip_gaps:
+                log_term = splat(model.log_term[at])
+            for v in range(TILE_VECTORS):
+                totals[c][v] = add_term(
+                    totals[c][v], load(tile.values + j * TILE_ROWS + v * LANES),
+                    mean, scale, log_term, skip_gaps)
+    tile.ahead = ahead
+    for c in range(n_classes):
+        for v in range(TILE_VECTORS):
+            costs = tile.costs + (first_class + c) * TILE_ROWS + v * LANES
+            before = load(costs) if window.feature else splat(model.base[first_class + c])
+            store(costs, before + totals[c][v])
+
+
+cdef inline void add_tile_costs(
+    const Coefficients* model, Tile* tile, Window window, bint skip_gaps
+) noexcept nogil:
+    cdef Py_ssize_t k = 0, n_classes = model.gaussians.n_classes
+    cdef Py_ssize_t n_blocks = (n_classes + CLASS_BLOCK - 1) // CLASS_BLOCK
+    tile.lines_per_feature = lines_per_step(tile.ahead, n_blocks * window.n_features)
+    while k + CLASS_BLOCK <= n_classes:
+        add_block_costs(model, tile, window, k, CLASS_BLOCK, skip_gaps)
+        k += CLASS_BLOCK
+    if CLASS_BLOCK > 2 and k + 2 <= n_classes:
+        add_block_costs(model, tile, window, k, 2, skip_gaps)
+        k += 2
+    if k < n_classes:
+        add_block_costs(model, tile, window, k, 1, skip_gaps)
+
+
+cdef inline void write_tile(
+    const Output* out, const double* results, Py_ssize_t n_classes, Span rows,
+    Py_ssize_t last_row, double* scratch,
+) noexcept nogil:
+    """Transpose a tile's results into the output. Rows before `last_row` are ours."""
+    cdef vec[LANES] square
+    cdef Py_ssize_t row, k, i
+    cdef double* target
+    cdef bint in_place
+    for row from rows.start <= row < rows.stop by LANES:
+        in_place = out.item_size == sizeof(double) and row + 2 * LANES <= last_row
+        target = <double*>out.data + row * n_classes if in_place else scratch
+        # The last classes go first: their overhang is then overwritten by the next row.
+        k = (n_classes - 1) & -LANES
+        while k >= 0:
+            for i in range(LANES):
+                square[i] = load(results + (k + i) * TILE_ROWS + row - rows.start)
+            transpose_square(square)
+            for i in range(LANES):
+                store(target + i * n_classes + k, square[i])
+            k -= LANES
+        if not in_place:
+            write_values(out, row * n_classes, scratch,
+                         min(rows.stop - row, <Py_ssize_t>LANES) * n_classes)
+
+
+cdef inline bint finish_tile(
+    const Coefficients* model, double* costs, const Output* out, Span rows,
+    Py_ssize_t last_row, double* doubtful, double* scratch, Mode mode,
+) noexcept nogil:
+    """Write a tile's quick results. Marks the doubtful rows, and says if there are any."""
+    cdef vec[TILE_VECTORS] least, second, winner, total
+    cdef vec cost, doubt, any_doubt = zero()
+    cdef double[TILE_ROWS] winners
+    cdef Py_ssize_t i, k, n_classes = model.gaussians.n_classes
+    cdef Output local = out[0]  # stays in registers across the stores below
+    cdef double* at
+    cdef int v
+    for v in range(TILE_VECTORS):
+        least[v] = second[v] = splat(INFINITY)
+        winner[v] = total[v] = zero()
+    for k in range(n_classes):
+        for v in range(TILE_VECTORS):
+            cost = load(costs + k * TILE_ROWS + v * LANES)
+            if mode == LABEL:
+                winner[v] = if_less(cost, least[v], splat(k), winner[v])
+            second[v] = minimum(maximum(cost, least[v]), second[v])
+            least[v] = minimum(cost, least[v])
+    for v in range(TILE_VECTORS):
+        doubt = is_doubtful(least[v], second[v], relative_error(&model.gaussians), mode)
+        store(doubtful + v * LANES, doubt)
+        any_doubt = any_doubt + doubt
+
+    if mode == LABEL:
+        for v in range(TILE_VECTORS):
+            store(winners + v * LANES, winner[v])
+        for i in range(rows.stop - rows.start):
+            write_label(&local, rows.start + i, <Py_ssize_t>winners[i])
+        return lane_sum(any_doubt) > 0
+    if mode != JOINT:
+        for k in range(n_classes):
+            for v in range(TILE_VECTORS):
+                total[v] = total[v] + weigh(costs + k * TILE_ROWS + v * LANES, least[v], mode)
+        for v in range(TILE_VECTORS):
+            total[v] = normaliser(total[v], mode)
+    for k in range(n_classes):
+        for v in range(TILE_VECTORS):
+            at = costs + k * TILE_ROWS + v * LANES
+            store(at, result_of(load(at), least[v], total[v], mode))
+    write_tile(&local, costs, n_classes, rows, last_row, scratch)
+    return lane_sum(any_doubt) > 0
+
+
+cdef inline Py_ssize_t chunk_size(const Gaussians* gaussians) noexcept nogil:
+    return min(gaussians.width, <Py_ssize_t>CHUNK) * TILE_ROWS
+
+
+cdef inline Py_ssize_t row_scratch(const Gaussians* gaussians) noexcept nogil:
+    return gaussians.width + padded(gaussians.n_classes)
+
+
+cdef Py_ssize_t predict_scratch(const Gaussians* gaussians, Py_ssize_t n_rows) noexcept nogil:
+    if n_rows < LEAST_TILE_ROWS:
+        return row_scratch(gaussians)
+    return (row_scratch(gaussians) + 3 * chunk_size(gaussians)
+            + (TILE_ROWS + PAD) * padded(gaussians.n_classes) + PAD)
+
+
+cdef inline Window window_at(
+    const Table* table, Py_ssize_t row, Py_ssize_t last_row, Py_ssize_t feature
+) noexcept nogil:
+    if feature >= table.n_features:
+        row, feature = row + TILE_ROWS, 0
+    return Window(row, min(last_row - row, <Py_ssize_t>TILE_ROWS),
+                  feature, min(table.n_features - feature, <Py_ssize_t>CHUNK))
+
+
+cdef bint predict_tile(
+    const Table* table, Span rows, Py_ssize_t last_row, const Coefficients* model,
+    const Output* out, double* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, chunk = chunk_size(&model.gaussians)
+    cdef double[TILE_ROWS] doubtful
+    cdef bint doubt
+    cdef Window window
+    cdef Tile tile
+    tile.values = scratch + row_scratch(&model.gaussians)
+    tile.costs = tile.values + 3 * chunk
+    cdef double* staging = tile.costs + TILE_ROWS * padded(model.gaussians.n_classes)
+
+    for j from 0 <= j < table.n_features by CHUNK:
+        window = window_at(table, rows.start, last_row, j)
+        read_columns(table, window, tile.values, TILE_ROWS, tile.values + chunk)
+        tile.ahead = look_ahead(
+            table, window_at(table, rows.start, last_row, j + CHUNK), tile.values + 2 * chunk)
+        # Here and below, constant arguments give each case a loop of its own.
+        if model.log_term != NULL:
+            add_tile_costs(model, &tile, window, True)
+        else:
+            add_tile_costs(model, &tile, window, False)
+
+    if out.mode == LABEL:
+        doubt = finish_tile(model, tile.costs, out, rows, last_row, doubtful, staging, LABEL)
+    elif out.mode == PROBA:
+        doubt = finish_tile(model, tile.costs, out, rows, last_row, doubtful, staging, PROBA)
+    else:
+        doubt = finish_tile(
+            model, tile.costs, out, rows, last_row, doubtful, staging, out.mode)
+    if doubt:
+        for i in range(rows.stop - rows.start):
+            if doubtful[i] and not predict_row(table, rows.start + i, model, out, scratch):
+                return False
+    return True
+
+
+cdef bint predict(
+    const Table* table, Span rows, const Coefficients* model, const Output* out,
+    double* scratch,
+) noexcept nogil:
+    """Predict a span of rows, unless one holds a value that is not allowed."""
+    cdef Py_ssize_t stop, row = rows.start
+    while rows.stop - row >= LEAST_TILE_ROWS:
+        stop = min(row + TILE_ROWS, rows.stop)
+        if not predict_tile(table, Span(row, stop), rows.stop, model, out, scratch):
+            return False
+        row = stop
+    while row < rows.stop:
+        if not predict_row(table, row, model, out, scratch):
+            return False
+        row += 1
+    return True

@@ -1,0 +1,252 @@
+# Reading a small window of a Table as doubles, whatever its type and layout.
+
+ctypedef fused number:
+    double
+    float
+    int64_t
+    int32_t
+    int16_t
+    int8_t
+    uint64_t
+    uint32_t
+    uint16_t
+    uint8_t
+
+cdef enum:
+    CACHE_LINE = 64
+
+cdef struct Window:
+    Py_ssize_t row
+    Py_ssize_t n_rows
+    Py_ssize_t feature
+    Py_ssize_t n_features
+
+cdef struct Lines:
+    const double* data
+    Py_ssize_t stride
+
+# The cache lines of the next window. The arithmetic on this one asks for a few at
+# each step, so that it overlaps with the wait for memory.
+cdef struct Lookahead:
+    const char** next
+    const char** end
+
+
+cdef inline void widen_as(
+    const number* _kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef number value
+    cdef Py_ssize_t i
+    # memcpy, since arrays may be unaligned. A constant stride lets the loop vectorise.
+    if stride == sizeof(number):
+        for i in range(n):
+            memcpy(&value, source + i * sizeof(number), sizeof(number))
+            out[i] = value
+    else:
+        for i in range(n):
+            memcpy(&value, source + i * stride, sizeof(number))
+            out[i] = value
+
+
+cdef inline void widen(
+    Kind kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
+) noexcept nogil:
+    if kind == FLOAT64:
+        widen_as(<double*>NULL, source, stride, n, out)
+    elif kind == FLOAT32:
+        widen_as(<float*>NULL, source, stride, n, out)
+    elif kind == INT64:
+        widen_as(<int64_t*>NULL, source, stride, n, out)
+    elif kind == INT32:
+        widen_as(<int32_t*>NULL, source, stride, n, out)
+    elif kind == INT16:
+        widen_as(<int16_t*>NULL, source, stride, n, out)
+    elif kind == INT8:
+        widen_as(<int8_t*>NULL, source, stride, n, out)
+    elif kind == UINT64:
+        widen_as(<uint64_t*>NULL, source, stride, n, out)
+    elif kind == UINT32:
+        widen_as(<uint32_t*>NULL, source, stride, n, out)
+    elif kind == UINT16:
+        widen_as(<uint16_t*>NULL, source, stride, n, out)
+    else:
+        widen_as(<uint8_t*>NULL, source, stride, n, out)
+
+
+cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:
+    return (bitmap[i >> 3] >> (i & 7)) & 1
+
+
+cdef void blank_nulls(
+    const uint8_t* valid, Py_ssize_t first_bit, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Write NaN over the values whose bit is clear."""
+    cdef double[2] poison = [NAN, 0.0]
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] += poison[bit_at(valid, first_bit + i)]
+
+
+cdef inline Column column_of(const Table* table, Py_ssize_t feature) noexcept nogil:
+    if table.columns != NULL:
+        return table.columns[feature]
+    cdef Column column = table.first
+    column.data += feature * table.feature_stride
+    return column
+
+
+cdef inline const char* corner_of(const Table* table, Window window) noexcept nogil:
+    return column_of(table, window.feature).data + window.row * table.first.stride
+
+
+cdef void copy_columns(
+    const Table* table, Window window, double* out, Py_ssize_t stride
+) noexcept nogil:
+    cdef Column column
+    cdef Py_ssize_t i, j, first_bit
+    for j in range(window.n_features):
+        column = column_of(table, window.feature + j)
+        first_bit = column.first_bit + window.row
+        if column.kind == BIT:
+            for i in range(window.n_rows):
+                out[i] = bit_at(<const uint8_t*>column.data, first_bit + i)
+        else:
+            widen(column.kind, column.data + window.row * column.stride, column.stride,
+                  window.n_rows, out)
+        if column.valid != NULL:
+            blank_nulls(column.valid, first_bit, window.n_rows, out)
+        out += stride
+
+
+cdef inline bint is_one_run(const Table* table, Window window) noexcept nogil:
+    """Whether each row of the window starts where the one before ends."""
+    return table.first.stride == window.n_features * table.feature_stride
+
+
+cdef Lines view_rows(const Table* table, Window window, double* scratch) noexcept nogil:
+    """The window of a row-major table: in place if it can be, or else in `scratch`.
+
+    The caller may read whole vectors past the last row and feature, and ignores
+    what it finds there.
+    """
+    cdef const char* corner = corner_of(table, window)
+    cdef Py_ssize_t i, stride = table.first.stride
+    cdef Py_ssize_t spare_rows = table.n_rows - window.row - padded(window.n_rows)
+    cdef Py_ssize_t overrun = window.feature + padded(window.n_features) - table.n_features
+    if (
+        table.first.kind == FLOAT64 and table.feature_stride == sizeof(double)
+        and (<size_t>corner | <size_t>stride) % sizeof(double) == 0
+        and spare_rows >= 0 and (overrun <= 0 or 8 * overrun <= spare_rows * stride)
+    ):
+        return Lines(<const double*>corner, stride // 8)
+    if is_one_run(table, window):
+        widen(table.first.kind, corner, table.feature_stride,
+              window.n_rows * window.n_features, scratch)
+        return Lines(scratch, window.n_features)
+    for i in range(window.n_rows):
+        widen(table.first.kind, corner + i * stride, table.feature_stride,
+              window.n_features, scratch + i * padded(window.n_features))
+    return Lines(scratch, padded(window.n_features))
+
+
+cdef void transpose(
+    Lines source, Py_ssize_t n_lines, Py_ssize_t length, double* out, Py_ssize_t stride
+) noexcept nogil:
+    """Transpose in whole squares, so both sides need room for the overhang."""
+    cdef vec[LANES] square
+    cdef Py_ssize_t line, at, i
+    for line from 0 <= line < n_lines by LANES:
+        for at from 0 <= at < length by LANES:
+            for i in range(LANES):
+                square[i] = load(source.data + (line + i) * source.stride + at)
+            transpose_square(square)
+            for i in range(LANES):
+                store(out + (at + i) * stride + line, square[i])
+
+
+cdef inline void read_columns(
+    const Table* table, Window window, double* out, Py_ssize_t stride, double* scratch
+) noexcept nogil:
+    """Write the window to `out`, one feature every `stride` doubles."""
+    if is_row_major(table):
+        transpose(view_rows(table, window, scratch), window.n_rows, window.n_features,
+                  out, stride)
+    else:
+        copy_columns(table, window, out, stride)
+
+
+cdef inline Lines read_rows(const Table* table, Window window, double* scratch) noexcept nogil:
+    """The window row by row. `scratch` has room for two padded windows."""
+    cdef Py_ssize_t height = padded(window.n_rows), width = padded(window.n_features)
+    if is_row_major(table):
+        return view_rows(table, window, scratch)
+    cdef double* columns = scratch + height * width
+    copy_columns(table, window, columns, height)
+    transpose(Lines(columns, height), window.n_features, window.n_rows, scratch, width)
+    return Lines(scratch, width)
+
+
+cdef inline void read_row(const Table* table, Py_ssize_t row, double* out) noexcept nogil:
+    """Write one row to `out`, zero-padded."""
+    cdef Window window = Window(row, 1, 0, table.n_features)
+    memset(out + padded(table.n_features) - PAD, 0, PAD * sizeof(double))
+    if table.columns == NULL:
+        widen(table.first.kind, corner_of(table, window), table.feature_stride,
+              table.n_features, out)
+    else:
+        copy_columns(table, window, out, 1)
+
+
+cdef inline const char** list_cache_lines(
+    const char* start, Py_ssize_t stride, Py_ssize_t n, const char** out
+) noexcept nogil:
+    """List at most n addresses that cover n values."""
+    cdef Py_ssize_t i, size = max(stride, -stride)
+    if size < CACHE_LINE:
+        n = (n * size + CACHE_LINE - 1) // CACHE_LINE
+        stride = CACHE_LINE if stride > 0 else -CACHE_LINE
+    for i in range(n):
+        out[i] = start + i * stride
+    return out + n
+
+
+cdef Lookahead look_ahead(const Table* table, Window window, double* scratch) noexcept nogil:
+    """List the window's cache lines in `scratch`, which has room for the window."""
+    cdef const char** end = <const char**>scratch
+    cdef Column column
+    cdef Py_ssize_t i
+    if window.n_rows <= 0:
+        pass
+    elif not is_row_major(table):
+        for i in range(window.n_features):
+            column = column_of(table, window.feature + i)
+            end = list_cache_lines(
+                column.data + window.row * column.stride, column.stride, window.n_rows, end)
+    elif is_one_run(table, window):
+        end = list_cache_lines(corner_of(table, window), table.feature_stride,
+                               window.n_rows * window.n_features, end)
+    else:
+        for i in range(window.n_rows):
+            end = list_cache_lines(corner_of(table, window) + i * table.first.stride,
+                                   table.feature_stride, window.n_features, end)
+    return Lookahead(<const char**>scratch, end)
+
+
+cdef inline void fetch_ahead(Lookahead* ahead, Py_ssize_t n_lines) noexcept nogil:
+    while n_lines > 0 and ahead.next != ahead.end:
+        prefetch(ahead.next[0])
+        ahead.next += 1
+        n_lines -= 1
+
+
+cdef inline Py_ssize_t lines_per_step(Lookahead ahead, Py_ssize_t n_steps) noexcept nogil:
+    return (ahead.end - ahead.next + n_steps - 1) // n_steps
+
+
+cdef bint is_acceptable(const double* row, Py_ssize_t n, bint skip_gaps) noexcept nogil:
+    """Whether the row holds no infinity, and no NaN unless gaps are skipped."""
+    cdef Py_ssize_t j
+    cdef bint refused = False
+    for j in range(n):
+        refused |= (fabs(row[j]) > DBL_MAX) | ((row[j] != row[j]) & (not skip_gaps))
+    return not refused

@@ -1,0 +1,131 @@
+# Vector operations. Cython takes `vec` for a double and emits plain operators,
+# which the C compiler applies to every lane. Loops that step by LANES are written
+# `for j from 0 <= j < n by LANES`, as `range` needs a step that Cython knows.
+
+cdef extern from "simd.h" nogil:
+    ctypedef double vec
+    ctypedef uint64_t bits
+    enum:
+        LANES
+        REGISTERS
+    vec load(const double*)
+    void store(double*, vec)
+    vec splat(double)
+    bits to_bits(vec)
+    vec from_bits(bits)
+    vec if_less(vec a, vec b, vec yes, vec no)
+    vec if_equal(vec a, vec b, vec yes, vec no)
+    vec minimum(vec, vec)
+    vec maximum(vec, vec)
+    vec square_root(vec)
+    vec fused(vec, vec, vec)
+    vec multiply_add(vec, vec, vec)
+    vec even_lanes(vec, vec)
+    vec odd_lanes(vec, vec)
+    void prefetch(const void*)
+
+cdef double[PAD] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
+
+cdef enum:
+    # exp(-gap) counts as 0 from here on, which keeps slow subnormals out.
+    VANISHING_GAP = 700
+
+
+cdef inline vec zero() noexcept nogil:
+    return splat(0.0)
+
+
+cdef inline vec magnitude(vec x) noexcept nogil:
+    return from_bits(to_bits(x) & ~to_bits(splat(-0.0)))
+
+
+cdef inline vec if_present(vec x, vec value) noexcept nogil:
+    """`value` where x is not NaN, and 0 where it is."""
+    return if_equal(x, x, value, zero())
+
+
+cdef inline vec first_lanes(vec x, Py_ssize_t n) noexcept nogil:
+    """x with every lane from the n-th on set to 0."""
+    return if_less(load(LANE_NUMBERS), splat(n), x, zero())
+
+
+cdef inline double first_lane(vec x) noexcept nogil:
+    cdef double[LANES] lanes
+    store(lanes, x)
+    return lanes[0]
+
+
+cdef inline int log2_lanes() noexcept nogil:
+    return (LANES > 1) + (LANES > 2) + (LANES > 4)
+
+
+cdef inline double lane_sum(vec x) noexcept nogil:
+    cdef int _step
+    for _step in range(log2_lanes()):
+        x = even_lanes(x, x) + odd_lanes(x, x)
+    return first_lane(x)
+
+
+cdef inline double lane_min(vec x) noexcept nogil:
+    cdef int _step
+    for _step in range(log2_lanes()):
+        x = minimum(even_lanes(x, x), odd_lanes(x, x))
+    return first_lane(x)
+
+
+cdef inline void transpose_square(vec* square) noexcept nogil:
+    """Transpose LANES vectors in registers."""
+    cdef vec[LANES] mixed
+    cdef int _step, i
+    for _step in range(log2_lanes()):
+        for i in range(LANES // 2):
+            mixed[i] = even_lanes(square[2 * i], square[2 * i + 1])
+            mixed[LANES // 2 + i] = odd_lanes(square[2 * i], square[2 * i + 1])
+        for i in range(LANES):
+            square[i] = mixed[i]
+
+
+cdef inline vec exponent_of(vec x) noexcept nogil:
+    """floor(log2(x)) for a positive normal x."""
+    cdef vec two_to_52 = splat(4503599627370496.0)
+    return from_bits((to_bits(x) >> 52) | to_bits(two_to_52)) - (two_to_52 + 1023.0)
+
+
+cdef inline vec mantissa_of(vec x) noexcept nogil:
+    """A positive normal x, scaled by a power of two into [1, 2)."""
+    return from_bits((to_bits(x) & ~to_bits(splat(INFINITY))) | to_bits(splat(1.0)))
+
+
+cdef inline vec exp_minus(vec gap) noexcept nogil:
+    """exp(-gap) for gap >= 0, within 1e-13 relative and exactly 1 at 0."""
+    # Adding 1.5 * 2**52 rounds to a whole number and leaves it in the low bits.
+    cdef vec rounder = splat(6755399441055744.0 + 1023.0)
+    cdef vec power = multiply_add(gap, splat(-M_LOG2E), rounder)
+    cdef vec r = multiply_add(rounder - power, splat(M_LN2), -gap)
+    # 1 + r * (the Chebyshev interpolant of expm1(r) / r on |r| <= ln(2) / 2)
+    cdef vec series = splat(2.7625102005388108e-06)
+    series = multiply_add(series, r, splat(2.4876164022625967e-05))
+    series = multiply_add(series, r, splat(0.0001984120875699232))
+    series = multiply_add(series, r, splat(0.0013888821677630362))
+    series = multiply_add(series, r, splat(0.008333333353717156))
+    series = multiply_add(series, r, splat(0.041666666890957))
+    series = multiply_add(series, r, splat(0.16666666666648303))
+    series = multiply_add(series, r, splat(0.49999999999797934))
+    series = multiply_add(series, r, splat(1.0))
+    series = multiply_add(series, r, splat(1.0))
+    series = series * from_bits(to_bits(power) << 52)
+    return if_less(gap, splat(VANISHING_GAP), series, zero())
+
+
+cdef inline vec log_over(vec x, vec power) noexcept nogil:
+    """log(x / 2**power) for a positive normal x, however far apart the two are."""
+    cdef vec m = mantissa_of(x)
+    cdef vec halved = if_less(m, splat(M_SQRT2), zero(), splat(1.0))
+    m = m - 0.5 * halved * m
+    # log(m) = 2 * (z + z**3 / 3 + z**5 / 5 + ...), with |z| < 0.172
+    cdef vec z = (m - 1.0) / (m + 1.0)
+    cdef vec series = zero()
+    cdef int term
+    for term in range(10):
+        series = multiply_add(series, z * z, splat(2.0 / (19 - 2 * term)))
+    return multiply_add(exponent_of(x) + halved - power, splat(M_LN2), series * z)

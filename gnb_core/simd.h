@@ -1,0 +1,88 @@
+/* Names the vector type of the target being compiled, and the operations on it
+   that C has no operator for. The algorithms are in kernels/. */
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(FASTGNB_SCALAR) || !defined(__GNUC__)
+#define LANES 1
+#elif defined(__AVX512F__)
+#define LANES 8
+#define X86(name) _mm512_##name##_pd
+#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif defined(__AVX2__)
+#define LANES 4
+#define X86(name) _mm256_##name##_pd
+#define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#else
+#define LANES 2
+#define EACH_LANE(f) f(0), f(1)
+#ifdef __SSE2__
+#define X86(name) _mm_##name##_pd
+#endif
+#endif
+
+#if LANES == 1
+typedef double vec;
+typedef uint64_t bits;
+#define where(test, a, b) ((test) ? (a) : (b))
+#define even_lanes(a, b) (a)
+#define odd_lanes(a, b) (b)
+#define prefetch(address) ((void)(address))
+#define LANEWISE(result, expression) { const int i = 0; result = expression; }
+#define LANE(v) (&(v))[i]
+#else
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
+#define where(test, a, b) ((vec)(((bits)(test) & (bits)(a)) | (~(bits)(test) & (bits)(b))))
+#define EVEN(i) 2 * i
+#define ODD(i) 2 * i + 1
+#ifdef __clang__
+#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
+#else
+#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (bits){EACH_LANE(f)})
+#endif
+#define even_lanes(a, b) SHUFFLE(a, b, EVEN)
+#define odd_lanes(a, b) SHUFFLE(a, b, ODD)
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define LANEWISE(result, expression) for (int i = 0; i < LANES; i++) result[i] = expression
+#define LANE(v) (v)[i]
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+static inline vec load(const double *from) { vec v; memcpy(&v, from, sizeof v); return v; }
+static inline void store(double *to, vec v) { memcpy(to, &v, sizeof v); }
+static inline vec splat(double x) { vec zero = {0}; return x - zero; }
+static inline bits to_bits(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
+static inline vec from_bits(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
+static inline vec if_less(vec a, vec b, vec yes, vec no) { return where(a < b, yes, no); }
+static inline vec if_equal(vec a, vec b, vec yes, vec no) { return where(a == b, yes, no); }
+
+/* minimum and maximum give b when either argument is NaN. */
+#ifdef X86
+#include <immintrin.h>
+#define minimum X86(min)
+#define maximum X86(max)
+#define square_root X86(sqrt)
+#else
+static inline vec minimum(vec a, vec b) { return if_less(a, b, a, b); }
+static inline vec maximum(vec a, vec b) { return if_less(b, a, a, b); }
+static inline vec square_root(vec a) { LANEWISE(a, sqrt(LANE(a))); return a; }
+#endif
+
+/* a * b + c: `fused` always rounds once; `multiply_add` does where that is fast. */
+#if defined(X86) && defined(__FMA__)
+#define fused X86(fmadd)
+#else
+static inline vec fused(vec a, vec b, vec c) { LANEWISE(c, fma(LANE(a), LANE(b), LANE(c))); return c; }
+#endif
+#if defined(__FMA__) || defined(__aarch64__)
+#define multiply_add fused
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif

@@ -1,0 +1,117 @@
+"""Reading data frames: pandas through its own interface, the rest through Arrow's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastgnb._core import DenseBlock, is_readable, read_arrow
+from fastgnb._features import (
+    Features,
+    as_floats,
+    check_dimensions,
+    is_single,
+    not_numbers,
+    read_array,
+    row_slices,
+)
+from fastgnb._types import Array
+
+# Up to this many values, one copy of a pandas frame is quicker than a visit to each column.
+SMALL_FRAME = 2**18
+# Slicing a column takes microseconds, so a block needs enough rows to be worth it.
+LEAST_BLOCK_ROWS = 256
+
+
+def read_frame(X: Any) -> Features:
+    return _read_pandas(X) if hasattr(type(X), "iloc") else _read_arrow(X)
+
+
+def _text_names(columns: Sequence[Any]) -> tuple[str, ...] | None:
+    types = set(map(type, columns))
+    if types == {str}:
+        return tuple(columns)
+    is_text = {issubclass(kind, str) for kind in types}
+    if len(is_text) > 1:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X has "
+            f"names of types {sorted(kind.__name__ for kind in types)}. "
+            "Use X.columns = X.columns.astype(str)."
+        )
+    return tuple(map(str, columns)) if is_text == {True} else None
+
+
+def _read_pandas(X: Any) -> Features:
+    check_dimensions(X.shape)
+    n_rows, n_features = X.shape
+    columns = X.columns.tolist()
+    names = _text_names(columns)
+    if n_rows * n_features <= SMALL_FRAME or _is_one_array(X):
+        matrix = X.to_numpy()
+        # Small integers beside float32 also come out as float32.
+        if is_readable(matrix) and (matrix.dtype.char != "f" or all(map(is_single, X.dtypes))):
+            return read_array(matrix, names)
+
+    arrays = [_column_values(series, name) for name, series in X.items()]
+    n_converted = sum(not _is_ready(array) for array in arrays)
+
+    def blocks() -> Iterator[DenseBlock]:
+        for rows in row_slices(n_rows, n_converted, LEAST_BLOCK_ROWS if n_converted else n_rows):
+            yield DenseBlock([
+                _readable(array[rows], name, rows.start)
+                for array, name in zip(arrays, columns, strict=True)
+            ])  # fmt: skip
+
+    return Features(n_rows, n_features, names, all(is_single(a.dtype) for a in arrays), blocks)
+
+
+def _is_one_array(X: Any) -> bool:
+    """Whether `to_numpy` gives a view: then two calls give the same memory."""
+    head = X.iloc[:1]
+    return np.may_share_memory(head.to_numpy(), head.to_numpy())
+
+
+def _column_values(series: Any, name: object) -> Any:
+    if series.dtype.kind in "Mm":
+        raise not_numbers(name, "dates or times")
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _is_ready(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and is_readable(values)
+
+
+def _readable(values: Any, name: object, first_row: int) -> Array:
+    if _is_ready(values):
+        return np.asarray(values)
+    if not isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+    return as_floats(np.asarray(values)[:, None], [name], first_row)[:, 0]
+
+
+def _read_arrow(X: Any) -> Features:
+    table = read_arrow(X.__arrow_c_stream__())
+    if table is None:
+        return read_array(np.asarray(X))
+    columns, formats, blocks = table
+    names, is_float32 = tuple(columns), set(formats) <= {"f", "e"}
+    if blocks is not None:
+        return Features(sum(map(len, blocks)), len(names), names, is_float32, lambda: blocks)
+
+    for name, code in zip(names, formats, strict=True):
+        if code.startswith("t"):
+            raise not_numbers(name, "dates or times")
+        if code.startswith(("u", "U", "z", "Z", "v", "w")):
+            raise not_numbers(name, "text")
+        if code.startswith("+"):
+            raise not_numbers(name, "nested values")
+
+    def converted() -> Iterator[DenseBlock]:
+        """The library itself converts decimals, half floats and dictionaries."""
+        for rows in row_slices(len(X), len(names), LEAST_BLOCK_ROWS):
+            part = X[rows]
+            yield DenseBlock([_readable(np.asarray(part[n]), n, rows.start) for n in names])
+
+    return Features(len(X), len(names), names, is_float32, converted)

@@ -1,0 +1,65 @@
+"""Reading SciPy's sparse arrays and matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastgnb._core import SparseBlock, check_compressed
+from fastgnb._features import Features, as_floats, check_dimensions, is_single
+from fastgnb._types import Array
+
+
+def read_sparse(X: Any) -> Features:
+    check_dimensions(X.shape)
+    # SciPy's conversions trust the index arrays, so those are checked first.
+    if X.format == "csc":
+        _checked_indices(X, X.shape[1], X.shape[0])
+    elif X.format == "bsr":
+        _checked_indices(X, X.shape[0] // X.blocksize[0], X.shape[1] // X.blocksize[1])
+    elif X.format == "coo":
+        X = sparse.coo_array((X.data, (X.row, X.col)), X.shape)
+    elif X.format == "dia":
+        X = sparse.dia_array((X.data, X.offsets), X.shape)
+    elif X.format == "lil" and (
+        len(X.rows) != X.shape[0] or list(map(len, X.rows)) != list(map(len, X.data))
+    ):
+        raise ValueError("Malformed sparse matrix: its rows and data differ in length.")
+    block = _as_block(X.tocsr())
+    return Features(X.shape[0], X.shape[1], None, is_single(X.dtype), lambda: [block])
+
+
+def _checked_indices(X: Any, n_lines: int, n_indexed: int) -> tuple[Array, Array, bool]:
+    """Private copies of the index arrays, and whether each line's indices ascend."""
+    for index in (X.indptr, X.indices):
+        if index.ndim != 1 or index.dtype.kind not in "iu":
+            raise ValueError("Malformed sparse matrix: indptr and indices must be integer vectors.")
+    if len(X.indptr) != n_lines + 1 or len(X.indices) != len(X.data):
+        raise ValueError("Malformed sparse matrix: indptr, indices and data do not fit its shape.")
+    starts, indices = X.indptr.astype(np.intp), X.indices.astype(np.intp)
+    return starts, indices, check_compressed(starts, indices, n_indexed)
+
+
+def _as_block(X: Any) -> SparseBlock:
+    starts, columns, ascending = _checked_indices(X, *X.shape)
+    if not ascending:
+        # A new array, because SciPy may have cached that the old one is in order.
+        X = sparse.csr_array((X.data.copy(), columns, starts), X.shape)
+        X.sum_duplicates()
+        return _as_block(X)
+    n_entries = starts[-1]
+    values = as_floats(X.data[:n_entries, None], [0], 0)[:, 0]
+    return SparseBlock(starts, columns[:n_entries], np.require(values, requirements="CA"))
+
+
+def storing(block: SparseBlock, features: Array, n_features: int) -> SparseBlock:
+    """The same rows, with an explicit zero wherever one of these features is absent."""
+    if len(features) == 0:
+        return block
+    rows = np.arange(len(block))
+    all_rows = np.concatenate([rows.repeat(np.diff(block.starts)), rows.repeat(len(features))])
+    columns = np.concatenate([block.columns, np.tile(features, len(block))])
+    values = np.concatenate([block.values, np.zeros(len(block) * len(features))])
+    return _as_block(sparse.csr_array((values, (all_rows, columns)), (len(block), n_features)))
