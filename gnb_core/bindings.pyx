@@ -1,4 +1,7 @@
-"""The Python face of the kernels: memory, threads and the paths for one row."""
+"""The Python face of the kernels: memory, threads and the paths for one row.
+
+Its classes pickle only to reach Dask's workers; estimators pickle a versioned record.
+"""
 
 cimport cython
 cimport numpy as cnp

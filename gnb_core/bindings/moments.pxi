@@ -93,7 +93,6 @@ cdef class Moments:
         return view_of(self.memory, self.arrays.counts, cnp.NPY_DOUBLE, (self.arrays.n_classes, 2))
 
     def __reduce__(self):
-        # For Dask's workers. Models are pickled in the versioned format instead.
         return Moments, (self.arrays.n_classes, self.arrays.n_features), (self.planes, self.counts)
 
     def __setstate__(self, state):

@@ -78,6 +78,9 @@ cdef class Schema:
             self.name_positions = {name: j for j, name in enumerate(names)}
             self.has_text_names = all([isinstance(name, str) for name in names])
 
+    def __reduce__(self):
+        return Schema, (self.classes, self.n_features, self.names)
+
     cpdef cnp.ndarray labels_from(self, cnp.ndarray plain):
         """Elements of `classes`, from elements of `plain_labels`."""
         return plain if self.plain_labels is self.classes else self.classes.take(plain)

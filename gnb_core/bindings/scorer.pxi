@@ -49,6 +49,13 @@ cdef class Densities:
             self.epsilons + width, self.epsilons + width + n_classes)
         return 0
 
+    def __reduce__(self):
+        return (Densities, (self.gaussians.n_classes, self.gaussians.n_features),
+                (self.mean, self.variance, self.prior, self.count))
+
+    def __setstate__(self, state):
+        self.mean[:], self.variance[:], self.prior[:], self.count[:] = state
+
     cdef matrix(self, const double* data):
         return view_of(self.memory, data, cnp.NPY_DOUBLE, (
             self.gaussians.n_classes, self.gaussians.width))[:, :self.gaussians.n_features]
@@ -115,6 +122,9 @@ cdef class Scorer:
                 or densities.gaussians.n_features != schema.n_features):
             raise ValueError("The densities do not fit the schema.")
         self.prepare(densities, schema, skip_gaps, is_float32, False)
+
+    def __reduce__(self):
+        return Scorer, (self.densities, self.schema, self.skip_gaps, self.is_float32)
 
     cdef Scorer prepare(self, Densities densities, Schema schema, bint skip_gaps,
                         bint is_float32, bint joint):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from fastgnb import _sklearn
+from fastgnb._state import State
 
 MOST_REPR_CHARACTERS = 200
 
@@ -21,6 +22,13 @@ def _defaults(cls: type) -> dict[str, Any]:
 
 class Classifier:
     _estimator_type = "classifier"
+    _state: State
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Not in __init__, which subclasses and unpickling may skip.
+        self = super().__new__(cls)
+        self._state = State()
+        return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters, by name."""

@@ -88,13 +88,6 @@ class GaussianNB(Classifier):
     n_features_in_ = Fitted[int]("n_features_in_")
     feature_names_in_ = Fitted[Array]("feature_names_in_")
 
-    _state: State
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        self = super().__new__(cls)
-        self._state = State()
-        return self
-
     def __init__(
         self,
         priors: Any = None,
@@ -153,11 +146,10 @@ class GaussianNB(Classifier):
         for other in others:
             if not isinstance(other, GaussianNB):
                 raise TypeError(f"Can only merge fastgnb's GaussianNB, not {type(other)}.")
-        models = (self, *others)
         merged = type(self).__new__(type(self))
         vars(merged).update(vars(self), priors=copy.copy(self.priors))
-        parameters = [model._parameters() for model in (merged, *others)]
-        merged._state = _learn.merge([model._state for model in models], parameters)
+        models: list[GaussianNB] = [merged, *others]
+        merged._state = _learn.merge([m._state for m in models], [m._parameters() for m in models])
         return merged
 
     def decay(self, factor: float) -> Self:

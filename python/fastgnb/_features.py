@@ -32,7 +32,11 @@ def read_features(X: Any) -> Features:
         return read_array(_from_lists(X))
     if isinstance(X, Real):
         return read_array(np.array([[X]]))
-    # These two modules build on this one, and plain arrays need neither.
+    # These modules build on this one, and plain arrays need none of them.
+    if is_lazy(X):
+        import fastgnb._dask
+
+        return fastgnb._dask.outline(X)
     if hasattr(type(X), "tocsr"):
         import fastgnb._sparse
 
@@ -42,6 +46,10 @@ def read_features(X: Any) -> Features:
 
         return fastgnb._frames.read_frame(X)
     return read_array(np.asanyarray(X))
+
+
+def is_lazy(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
 
 
 def _from_lists(rows: Sequence[Any]) -> Array:
@@ -76,8 +84,9 @@ def check_dimensions(shape: tuple[int, ...]) -> None:
         raise ValueError(f"Found array with dim {len(shape)}, but X must have 2 dimensions.")
     if len(shape) < 2:
         raise ValueError(
-            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. Reshape your "
-            "data with X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) if it is one row."
+            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. "
+            "Reshape your data with X.reshape(-1, 1) if it has one feature, "
+            "or X.reshape(1, -1) if it is one row."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastgnb._core import Schema
 from fastgnb._diagnose import variance_error, warn_of_drowned_features
-from fastgnb._features import read_features
+from fastgnb._features import Features, check_not_empty, is_lazy, read_features
 from fastgnb._labels import encode_labels, locate
 from fastgnb._model import Model, check_total_weight, combine, learn_batch, require_weight
 from fastgnb._names import check_count, check_features, names_error
@@ -21,14 +21,17 @@ from fastgnb._types import Array
 
 def fit(X: Any, y: Any, sample_weight: Any, parameters: Parameters) -> State:
     settings = check_settings(*parameters)
-    if hasattr(type(X), "__dask_graph__"):
-        from fastgnb import _dask
-
-        model = _dask.learn(X, y, sample_weight, settings)
-    else:
-        model = learn_batch(read_features(X), y, sample_weight, settings)
+    model = _learn_any(X, read_features(X), y, sample_weight, settings)
     _refuse_spare_priors(model)
     return _finished(model, parameters)
+
+
+def _learn_any(X: Any, features: Features, y: Any, sample_weight: Any, settings: Settings) -> Model:
+    if is_lazy(X):
+        from fastgnb import _dask
+
+        return _dask.learn(X, y, sample_weight, settings)
+    return learn_batch(features, y, sample_weight, settings)
 
 
 def fit_batches(batches: Iterable[Sequence[Any]], parameters: Parameters) -> State:
@@ -59,7 +62,7 @@ def learn_part(
         return None
     if known is not None:
         check_features(known, features.n_features, features.names)
-    return learn_batch(features, y, sample_weight, settings)
+    return _learn_any(X, features, y, sample_weight, settings)
 
 
 def _finished(model: Model, parameters: Parameters) -> State:
@@ -88,6 +91,7 @@ def partial_fit(
         is_listed = hasattr(classes, "__array__") or not isinstance(classes, Iterable)
         classes = encode_labels(classes if is_listed else list(classes)).classes
     features = read_features(X)
+    check_not_empty(features)
 
     def check(model: Model | None) -> None:
         _check_classes(classes, model)
@@ -97,7 +101,7 @@ def partial_fit(
     # The batch is read without the lock, so that other threads can go on.
     before = state.edited_model()
     check(before)
-    part = learn_batch(features, y, sample_weight, settings)
+    part = _learn_any(X, features, y, sample_weight, settings)
     if sample_weight is not None:
         require_weight(part.moments.total_weight())
     with state.lock:

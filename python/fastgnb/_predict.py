@@ -11,6 +11,7 @@ from fastgnb._features import (
     Features,
     bad_value_error,
     check_not_empty,
+    is_lazy,
     numbered_blocks,
     read_features,
 )
@@ -24,18 +25,23 @@ LABEL, PROBA, LOG_PROBA, JOINT = MODES
 
 
 def predict(scorer: Scorer, X: Any, mode: int) -> Array:
-    if hasattr(type(X), "__dask_graph__"):
+    features = _read(scorer, X)
+    if is_lazy(X):
         from fastgnb import _dask
 
-        return _dask.predict(scorer, X, mode)  # type: ignore[no-any-return]
-    result = _run(scorer, _read(scorer, X), mode, scorer.schema.plain_labels)
+        return _dask.predict(scorer, X, features, mode)  # type: ignore[no-any-return]
+    return predict_features(scorer, features, mode)
+
+
+def predict_features(scorer: Scorer, features: Features, mode: int) -> Array:
+    result = run(scorer, features, mode, scorer.schema.plain_labels)
     return scorer.schema.labels_from(result) if mode == LABEL else result
 
 
 def predict_one(scorer: Scorer, x: Any, mode: int) -> Any:
     schema = scorer.schema
     features = read_row(x, schema)._replace(is_float32=False)
-    result = _run(scorer, features, mode, schema.positions)[0]
+    result = run(scorer, features, mode, schema.positions)[0]
     if mode == LABEL:
         return schema.labels[result]
     # Classes that were renamed to one label share it.
@@ -47,14 +53,21 @@ def predict_one(scorer: Scorer, x: Any, mode: int) -> Any:
 
 def score(scorer: Scorer, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
     """The weight of the rows that are predicted right, and of all rows."""
-    if hasattr(type(X), "__dask_graph__"):
+    features = _read(scorer, X)
+    if is_lazy(X):
         from fastgnb import _dask
 
         return _dask.score(scorer, X, y, sample_weight)
+    return score_features(scorer, features, y, sample_weight)
+
+
+def score_features(
+    scorer: Scorer, features: Features, y: Any, sample_weight: Any
+) -> tuple[float, float]:
     schema = scorer.schema
     # Classes that were renamed to one label share a position.
     positions = locate(schema.classes, schema).astype(np.int32)
-    return _hits(_run(scorer, _read(scorer, X), LABEL, positions), schema, y, sample_weight)
+    return _hits(run(scorer, features, LABEL, positions), schema, y, sample_weight)
 
 
 def score_labels(predicted: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
@@ -82,7 +95,7 @@ def _read(scorer: Scorer, X: Any) -> Features:
     return features
 
 
-def _run(scorer: Scorer, features: Features, mode: int, labels: Array) -> Array:
+def run(scorer: Scorer, features: Features, mode: int, labels: Array) -> Array:
     out = scorer.new_output(features.n_rows, mode, features.is_float32, labels)
     for first_row, block in numbered_blocks(features):
         if isinstance(block, SparseBlock):

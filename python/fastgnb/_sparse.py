@@ -51,7 +51,7 @@ def _as_block(X: Any) -> SparseBlock:
         return _as_block(X)
     n_entries = starts[-1]
     values = as_floats(X.data[:n_entries, None], [0], 0)[:, 0]
-    return SparseBlock(starts, columns[:n_entries], np.require(values, requirements="CA"))
+    return SparseBlock(starts, columns[:n_entries], np.require(values, requirements=["C", "A"]))
 
 
 def storing(block: SparseBlock, features: Array, n_features: int) -> SparseBlock:

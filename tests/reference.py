@@ -1,0 +1,129 @@
+"""The model, slowly and obviously: exact fractions, and logarithms to 60 digits."""
+
+import decimal
+import math
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+
+CONTEXT = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+TWO_PI = 2 * Fraction("3.14159265358979323846264338327950288419716939937510")
+
+
+def moments(values, weights):
+    """Weight, mean and variance of the values that are not gaps."""
+    pairs = [(Fraction(v), Fraction(w)) for v, w in zip(values, weights, strict=True) if v == v]
+    total = sum(w for _, w in pairs)
+    if total == 0:
+        return 0, Fraction(0), Fraction(0)
+    mean = sum(v * w for v, w in pairs) / total
+    return total, mean, sum(w * (v - mean) ** 2 for v, w in pairs) / total
+
+
+def assert_statistics(model, X, y, weights=None):
+    """Hold a model's attributes against exact ones, within the documented bounds."""
+    X, y = np.asarray(X, float), np.asarray(y)
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    overall = [moments(column.tolist(), weights.tolist()) for column in X.T]
+    widest = max(variance for *_, variance in overall)
+    assert model.classes_.tolist() == sorted(set(y.tolist()))
+    for k, label in enumerate(model.classes_):
+        own_weights = weights[y == label].tolist()
+        count = sum(map(Fraction, own_weights))
+        assert abs(Fraction(model.class_count_[k]) - count) <= count / 10**10
+        for j, (overall_weight, overall_mean, overall_variance) in enumerate(overall):
+            weight, mean, variance = moments(X[y == label, j].tolist(), own_weights)
+            if count > 0 and weight == 0:
+                mean, variance = overall_mean, overall_variance
+            slack = Fraction(2 * math.ulp(mean) + 1e-12 * math.sqrt(variance)) if variance else 0
+            assert abs(Fraction(model.theta_[k, j]) - mean) <= slack, (k, j)
+            if model.ddof and weight >= 2:
+                variance *= weight / (weight - 1)
+            spread = widest if model.smoothing == "shared" else overall_variance
+            variance += Fraction(model.var_smoothing) * spread if overall_weight else 0
+            assert abs(Fraction(model.var_[k, j]) - variance) <= variance / 10**10, (k, j)
+
+
+def as_decimal(x):
+    return CONTEXT.divide(Decimal(x.numerator), Decimal(x.denominator))
+
+
+def log(x):
+    return Fraction(CONTEXT.ln(as_decimal(Fraction(x))))
+
+
+def as_float(x):
+    return float(as_decimal(x))
+
+
+class Scores:
+    """Exact predictions from a model's own attributes."""
+
+    def __init__(self, model):
+        self.n_classes = len(model.classes_)
+        self.classes = {}
+        for k in np.flatnonzero((model.class_count_ > 0) & (model.class_prior_ > 0)):
+            gaussians = [
+                (j, Fraction(mean), Fraction(variance), log(TWO_PI * Fraction(variance)) / 2)
+                for j, (mean, variance) in enumerate(
+                    zip(model.theta_[k], model.var_[k], strict=True)
+                )
+                if variance > 0
+            ]
+            self.classes[k] = log(model.class_prior_[k]), gaussians
+
+    def terms(self, row, k):
+        log_prior, gaussians = self.classes[k]
+        yield log_prior
+        for j, mean, variance, log_scale in gaussians:
+            if row[j] == row[j]:
+                yield -log_scale
+                yield -((Fraction(row[j]) - mean) ** 2) / (2 * variance)
+
+    def of(self, row):
+        """Joint log probabilities, the sums of their terms' sizes, and log probabilities."""
+        joint, sizes, posterior = np.full((3, self.n_classes), -np.inf)
+        terms = {k: list(self.terms(row, k)) for k in self.classes}
+        sums = {k: sum(terms[k]) for k in terms}
+        best = max(sums.values())
+        total = sum(
+            Fraction(CONTEXT.exp(as_decimal(max(s - best, Fraction(-999))))) for s in sums.values()
+        )
+        for k in terms:
+            joint[k] = as_float(sums[k])
+            sizes[k] = as_float(sum(map(abs, terms[k])))
+            posterior[k] = as_float(sums[k] - best - log(total))
+        return joint, sizes, posterior
+
+
+def assert_predictions(model, X, convert=np.asarray):
+    """Hold all four predictions against exact ones, row by row and inside a batch."""
+    scores = Scores(model)
+    exact = np.array([scores.of(row) for row in np.asarray(X, float).tolist()])
+    # 75 rows fill two tiles of every width, and leave a tail.
+    batch = np.arange(max(75, len(X))) % len(X)
+    for rows in [batch, *np.arange(len(X))[:, None]]:
+        _assert_rows(model, convert(np.asarray(X)[rows]), *exact[rows].transpose(1, 0, 2))
+
+
+def _assert_close(actual, expected, bound):
+    with np.errstate(over="ignore", invalid="ignore"):
+        error = np.abs(actual - expected)
+        assert np.all((actual == expected.astype(actual.dtype)) | (error <= bound)), (
+            actual,
+            expected,
+        )
+    assert np.array_equal(np.isinf(actual), np.abs(expected) > np.finfo(actual.dtype).max)
+
+
+def _assert_rows(model, X, joint, sizes, log_proba):
+    proba, exact = model.predict_proba(X), np.exp(log_proba)
+    single = proba.dtype == np.float32
+    _assert_close(proba, exact, 1e-5 if single else np.clip(1e-8 * exact, 1e-300, 1e-9))
+    assert np.abs(proba.sum(axis=1, dtype=float) - 1).max() <= (1e-6 if single else 1e-12)
+    bound = (1e-4 if single else 1e-9) * np.maximum(1, np.abs(log_proba))
+    _assert_close(model.predict_log_proba(X), log_proba, bound)
+    _assert_close(model.predict_joint_log_proba(X), joint, (1e-5 if single else 1e-12) * sizes)
+    chosen = np.searchsorted(model.classes_, model.predict(X))
+    assert np.all(log_proba[np.arange(len(chosen)), chosen] >= log_proba.max(axis=1) - 1e-9)

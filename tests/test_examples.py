@@ -1,0 +1,122 @@
+"""The examples, and the code in the docs."""
+
+import doctest
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_array_equal
+from support import ROOT, blobs, run_python
+
+import fastgnb
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_watermelon():
+    assert "good: 0.958" in run_python("-X", "utf8", EXAMPLES / "watermelon.py")
+
+
+def test_drift():
+    last = run_python(EXAMPLES / "drift.py").splitlines()[-1]
+    _, without_decay, with_decay = map(float, last.split())
+    assert without_decay < 0.5 < 0.85 < with_decay
+
+
+def test_parquet(tmp_path):
+    pytest.importorskip("pyarrow"), pytest.importorskip("tqdm")
+    run_python(EXAMPLES / "parquet.py", "rows.parquet", "--make-rows", "150000", cwd=tmp_path)
+    run_python(EXAMPLES / "parquet.py", "rows.parquet", "--save", "model.json", cwd=tmp_path)
+    model = fastgnb.load(tmp_path / "model.json")
+    assert model.class_count_.sum() == 150_000
+    assert_array_equal(model.theta_[:, 0].round(), model.classes_)
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
+)
+def test_docs(page, tmp_path, monkeypatch):
+    text = (ROOT / page).read_text("utf-8")
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (ROOT / page).with_name("_").parent.joinpath(target).exists(), target
+    code = "\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL))
+    for package in set(re.findall(r">>> (?:from|import) (\w+)", code)):
+        pytest.importorskip(package)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    test = doctest.DocTestParser().get_doctest(code, {}, page, page, 0)
+    assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    pytest.importorskip("fastapi"), pytest.importorskip("uvicorn")
+    if os.name != "posix":
+        pytest.skip("hands uvicorn a socket")
+    path = tmp_path_factory.mktemp("service") / "model.json"
+    X, y = blobs(300, 3)
+    model = fastgnb.GaussianNB().fit(X, y)
+    model.feature_names_in_ = ["a", "b", "c"]
+    model.save(path)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(body):
+        request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
+        try:
+            with opener.open(request, timeout=120) as response:
+                return response.status, json.load(response)
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.read().decode()
+
+    # Requests wait in the socket's queue until the server is up.
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/predict"
+        server = subprocess.Popen(
+            [sys.executable, "-m", "uvicorn", "service:app", "--fd", str(listener.fileno())],
+            cwd=EXAMPLES,
+            env=os.environ | {"MODEL_PATH": str(path)},
+            pass_fds=[listener.fileno()],
+        )
+    yield post, model, X
+    server.terminate()
+    server.wait()
+
+
+def test_concurrent_requests_match_direct_calls(service):
+    post, model, X = service
+    rows = [
+        row if i % 2 else dict(zip("cba", row[::-1], strict=True))
+        for i, row in enumerate(X.tolist())
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        answers = pool.map(post, [json.dumps({"row": row}) for row in rows])
+    for row, answer in zip(rows, answers, strict=True):
+        probabilities = {str(label): p for label, p in model.predict_proba_one(row).items()}
+        assert answer == (200, {"label": model.predict_one(row), "probabilities": probabilities})
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("[1, 2]", "2 features"),
+        ("[]", "0 features"),
+        ("[1, 2, null]", "missing value"),
+        ("[1, 2, NaN]", "NaN"),
+        ("[1, 2, 1e999]", "infinity"),
+        ('[1, NaN, "x"]', "valid number"),
+        ('{"a": 1, "b": 2, "d": 3}', "unseen"),
+        ("[1, 2", "JSON"),
+    ],
+)
+def test_bad_rows_get_422(service, row, cause):
+    status, body = service[0](f'{{"row": {row}}}')
+    assert status == 422
+    assert cause in body

@@ -1,0 +1,110 @@
+"""Explanations and feature importances."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import Scores
+from support import D_LABELS, D, blobs
+
+from fastgnb import GaussianNB
+
+
+@given(st.integers(0, 2**32), st.integers(1, 19), st.sampled_from([1, 1e3, 1e9]), st.booleans())
+def test_the_parts_add_up_to_the_log_odds(seed, n_features, distance, has_gap):
+    X, y = blobs(40, n_features, 4, seed)
+    model, x = GaussianNB([0.1, 0.2, 0.3, 0.4], missing="ignore").fit(X, y), X[0] * distance
+    x[0] = np.nan if has_gap else x[0]
+    e, log_proba = model.explain(x), model.predict_log_proba([x])[0]
+    assert [e.label, e.versus] == np.argsort(-log_proba)[:2].tolist()
+    assert e.log_odds == pytest.approx(log_proba[e.label] - log_proba[e.versus], rel=1e-9, abs=1e-9)
+    size = abs(e.prior) + np.abs(e.contributions).sum()
+    assert abs(e.prior + e.contributions.sum() - e.log_odds) <= 1e-15 * size
+    terms = [list(Scores(model).terms(x.tolist(), k)) for k in (e.label, e.versus)]
+    prior, *parts = (a - b for a, b in zip(*terms, strict=True))
+    expected = [0.0] * has_gap + [
+        float(a + b) for a, b in zip(parts[::2], parts[1::2], strict=True)
+    ]
+    assert e.prior == pytest.approx(float(prior))
+    assert_allclose(e.contributions, expected, rtol=1e-12, atol=1e-14)
+
+
+def test_choosing_the_classes():
+    model = GaussianNB().fit([*D, [8], [10], [0]], list("aabbccd"), [1] * 6 + [0])
+    pairs = [model.explain([4], *labels) for labels in [(), ("c",), (None, "c"), ("c", "a")]]
+    assert [e.label + e.versus for e in pairs] == ["ba", "cb", "bc", "ca"]
+    assert [round(e.log_odds, 5) for e in pairs] == [4, -12, 12, -8]
+    for labels, message in [(("e",), "not among"), (("b", "b"), "differ"), (("d",), "no weight")]:
+        with pytest.raises(ValueError, match=message):
+            model.explain([4], *labels)
+    with pytest.raises(ValueError, match="Only one class"):
+        GaussianNB().fit(D, [0] * 4).explain([1])
+    with pytest.raises(ValueError, match="NaN"):
+        model.explain([np.nan])
+
+
+def test_a_constant_feature_contributes_nothing():
+    e = GaussianNB().fit(np.hstack([D, 0 * D]), D_LABELS).explain([5, 1e300])
+    assert e.contributions.tolist() == [pytest.approx(8), 0]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        e.label = 0
+    with pytest.raises(ValueError, match="read-only"):
+        e.contributions[0] = 0
+
+
+def test_the_table():
+    model = GaussianNB()
+    for size, flag, label in [(0, 0, "no"), (2, 0, "no"), (4, 0, "yes"), (6, 2, "yes")]:
+        model.learn_one({"size": size, "flag": flag}, label)
+    assert repr(model.explain({"size": 5, "flag": 0})).splitlines() == [
+        "no versus yes: log-odds +2.057",
+        "feature   effect  value  no: mean ± sd  yes: mean ± sd",
+        "flag      +10.06      0   0 ± 7.07e-05           1 ± 1  *",
+        "size          -8      5          1 ± 1           5 ± 1",
+        "(priors)      +0",
+        "* a variance here is mostly smoothing",
+    ]
+    assert len(str(GaussianNB().fit(*blobs(50, 64)).explain([0] * 64)).splitlines()) == 19
+
+
+def test_names_stay_text():
+    name = "<script>\x1b[0m\n"
+    e = GaussianNB().learn_one({name: 0}, "<b>").learn_one({name: 1}, "&").explain([0])
+    assert e.feature_names == (name,)
+    assert "&lt;script&gt;" in e._repr_html_()
+    assert not any(raw in e._repr_html_() for raw in ("<script", "<b>"))
+    assert "\x1b" not in repr(e)
+
+
+def test_importances_follow_the_formula():
+    model = GaussianNB([0.2, 0.3, 0.5]).fit(*blobs())
+    prior, theta, var = model.class_prior_, model.theta_, model.var_
+    mean = prior @ theta
+    overall = prior @ (var + (theta - mean) ** 2)
+    a, b = var + 4 * overall, 5 * overall
+    overlap = np.sqrt(2 * np.sqrt(a * b) / (a + b)) * np.exp(-((theta - mean) ** 2) / (4 * (a + b)))
+    separation = prior @ (1 - overlap)
+    assert_allclose(model.feature_importances_, separation / separation.sum(), rtol=1e-10)
+
+
+def test_importances_ignore_units():
+    X, y = blobs()
+    plain = GaussianNB(smoothing="per_feature").fit(X, y).feature_importances_
+    rescaled = GaussianNB(smoothing="per_feature").fit((X + 9) * [1e-100, 1, 5, 1e9, 1e100], y)
+    assert_allclose(rescaled.feature_importances_, plain, rtol=1e-10)
+    assert math.fsum(plain) == pytest.approx(1)
+
+
+def test_what_counts_as_separation():
+    noise, y = np.tile([-1.0, 1.0], 4), np.repeat([0, 1], 4)
+    columns = [noise + 2 * y, noise * y, noise * (1 + y), noise + 0.1, 0 * noise]
+    shifted, constant_in_one, wider, *rest = (
+        GaussianNB().fit(np.transpose(columns), y).feature_importances_
+    )
+    assert shifted > 4 * constant_in_one > 4 * wider > 0
+    assert rest == [0, 0]
+    assert_array_equal(GaussianNB().fit(np.transpose(columns[3:]), y).feature_importances_, 0)

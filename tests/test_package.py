@@ -1,0 +1,47 @@
+"""The installed package: what it imports, and its types."""
+
+import sysconfig
+from importlib.metadata import requires, version
+
+import pytest
+from support import run_code, run_python
+
+import fastgnb
+
+
+def test_only_numpy_is_needed(tmp_path):
+    assert [each for each in requires("fastgnb") if "extra" not in each] == ["numpy>=1.26"]
+    assert fastgnb.__version__ == version("fastgnb")
+    code = """
+        import sys, numpy
+        before = set(sys.modules)
+        import fastgnb
+        model = fastgnb.GaussianNB().fit([[0], [2], [4], [6]], list("aabb"))
+        model.learn_one([1], "c").predict([[5]]), model.explain([5]), model._repr_html_()
+        model.save("model.json"), fastgnb.load("model.json").feature_importances_
+        new = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(sorted(n for n in new - sys.stdlib_module_names - {"numpy"} if "cython" not in n))
+    """
+    assert run_code(code, cwd=tmp_path) == "['fastgnb']\n"
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL")
+def test_the_gil_stays_off():
+    assert run_code("import sys, fastgnb; print(sys._is_gil_enabled())") == "False\n"
+
+
+def test_a_script_passes_mypy_strict(tmp_path):
+    pytest.importorskip("mypy")
+    (tmp_path / "script.py").write_text(
+        "from typing import assert_type\n"
+        "import numpy as np\n"
+        "import fastgnb\n"
+        "model = fastgnb.GaussianNB(smoothing='per_feature').fit(np.eye(2), ['a', 'b'])\n"
+        "assert_type(model.merge(fastgnb.load('model.json')).decay(0.5), fastgnb.GaussianNB)\n"
+        "assert_type(model.explain({'a': 1.0}).log_odds, float)\n"
+        "assert_type(model.n_features_in_, int)\n"
+        "proba: np.typing.NDArray[np.float64] = model.predict_proba([[1, 2]])\n"
+        "model.theta_ = model.theta_ + 1\n"
+        "fastgnb.GaussianNB(missing='skip')  # type: ignore[arg-type]\n"
+    )
+    assert "Success" in run_python("-m", "mypy", "--strict", "script.py", cwd=tmp_path)

@@ -1,0 +1,58 @@
+import io
+
+import numpy as np
+import pytest
+from support import D_LABELS, D, blobs
+
+import fastgnb
+from fastgnb import GaussianNB
+
+matplotlib = pytest.importorskip("matplotlib")
+matplotlib.use("agg")
+pyplot = pytest.importorskip("matplotlib.pyplot")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def test_densities_are_the_models():
+    model = GaussianNB().fit(D, D_LABELS)
+    _, given = pyplot.subplots()
+    (ax,) = fastgnb.plot.densities(model, ax=given)
+    assert ax is given
+    for line, mean in zip(ax.lines, (1, 5), strict=True):
+        x, density = line.get_data()
+        np.testing.assert_allclose(density, np.exp(-((x - mean) ** 2) / 2) / 2.506628, atol=1e-6)
+
+
+def test_choosing_features():
+    model = GaussianNB().fit(*blobs(300, 64, 10))
+    best = np.argsort(-model.feature_importances_)
+    assert [ax.get_title() for ax in fastgnb.plot.densities(model)] == [f"x{j}" for j in best[:12]]
+    assert [ax.get_title() for ax in fastgnb.plot.densities(model, ["x3", -1])] == ["x3", "x63"]
+    assert len(fastgnb.plot.densities(model, ax=pyplot.subplots(2, 2)[1])) == 4
+    with pytest.raises(ValueError, match="no feature 'height'"):
+        fastgnb.plot.densities(model, "height")
+    with pytest.raises(ValueError, match="2 features need as many axes"):
+        fastgnb.plot.densities(model, [0, 1], ax=pyplot.subplots()[1])
+
+
+def test_the_bars_add_up():
+    e = GaussianNB().fit(*blobs(300, 64, 10)).explain([0] * 64)
+    _, ax = pyplot.subplots()
+    assert fastgnb.plot.explanation(e, ax=ax) is ax
+    lengths = [bar.get_width() for bar in ax.patches]
+    assert len(lengths) == 17
+    assert sum(lengths) == pytest.approx(e.log_odds)
+
+
+def test_names_stay_text():
+    name, model = r"$\nosuch{$", GaussianNB()
+    model.learn_one({name: 0, "flat": 1}, "_a").learn_one({name: 1, "flat": 1}, name)
+    axes = [fastgnb.plot.densities(model)[0], fastgnb.plot.explanation(model.explain([1e200, 1]))]
+    for ax in axes:
+        ax.figure.savefig(io.BytesIO())
+    assert [text.get_text() for text in axes[0].figure.legends[0].texts] == [name, "_a"]
