@@ -26,8 +26,8 @@
 typedef double vec;
 typedef uint64_t bits;
 #define where(test, a, b) ((test) ? (a) : (b))
-#define even_lanes(a, b) (a)
-#define odd_lanes(a, b) (b)
+#define even_part(a, b, step) (a)
+#define odd_part(a, b, step) (b)
 #define prefetch(address) ((void)(address))
 #define LANEWISE(result, expression) { const int i = 0; result = expression; }
 #define LANE(v) (&(v))[i]
@@ -35,15 +35,19 @@ typedef uint64_t bits;
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #define where(test, a, b) ((vec)(((bits)(test) & (bits)(a)) | (~(bits)(test) & (bits)(b))))
-#define EVEN(i) 2 * i
-#define ODD(i) 2 * i + 1
+/* The even or odd lanes of a and b at step 0, and their even or odd pairs of lanes at
+   later steps. Each is one cheap instruction, and log2(LANES) steps part all the lanes. */
+#define EVEN(i) i / 2 * 2 + i % 2 * LANES
+#define ODD(i) EVEN(i) + 1
+#define EVEN_PAIRS(i) i / 2 * 4 + i % 2
+#define ODD_PAIRS(i) EVEN_PAIRS(i) + 2
 #ifdef __clang__
 #define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
 #else
 #define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (bits){EACH_LANE(f)})
 #endif
-#define even_lanes(a, b) SHUFFLE(a, b, EVEN)
-#define odd_lanes(a, b) SHUFFLE(a, b, ODD)
+#define even_part(a, b, step) ((step) ? SHUFFLE(a, b, EVEN_PAIRS) : SHUFFLE(a, b, EVEN))
+#define odd_part(a, b, step) ((step) ? SHUFFLE(a, b, ODD_PAIRS) : SHUFFLE(a, b, ODD))
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define LANEWISE(result, expression) for (int i = 0; i < LANES; i++) result[i] = expression
 #define LANE(v) (v)[i]

@@ -17,6 +17,11 @@ cdef inline cnp.ndarray new_buffer(Py_ssize_t n, bint zeroed):
     return cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
 
 
+cdef inline cnp.ndarray heap_for(Py_ssize_t n):
+    """A buffer for n doubles, or None if they fit in STACK_SCRATCH."""
+    return None if n <= STACK_SCRATCH else new_buffer(n, False)
+
+
 cdef inline double* start_of(cnp.ndarray buffer) noexcept nogil:
     return aligned(cnp.PyArray_DATA(buffer))
 

@@ -6,7 +6,8 @@ cdef enum:
     MOST_STRIPES = 64
     STRIPE_BYTES = 8_000_000
     LEAST_STRIPE_VALUES = 100_000
-    LEAST_STRIPE_ROWS_PER_CLASS = 100
+    # A stripe's own moments cost about as much as this many rows of each class.
+    STRIPE_COST_IN_ROWS = 100
     # Features are learnt in panels whose running sums stay in cache.
     PANEL_SUMS = 16384
     WIDEST_PANEL = 1024
@@ -139,10 +140,11 @@ cdef class Moments:
         cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
         if codes.shape[0] != n_rows or block.table.n_features != n_features:
             raise ValueError("The block does not fit these moments.")
+        cdef Py_ssize_t affordable = n_rows // (STRIPE_COST_IN_ROWS * n_classes)
         cdef Py_ssize_t n_stripes = 1, most_stripes = min(
             <Py_ssize_t>MOST_STRIPES, max(2, STRIPE_BYTES // cnp.PyArray_NBYTES(self.memory)),
             n_rows * self.arrays.width // LEAST_STRIPE_VALUES,
-            n_rows // (LEAST_STRIPE_ROWS_PER_CLASS * n_classes))
+            max(min(affordable, 2), affordable // 8))
         while 2 * n_stripes <= most_stripes:
             n_stripes *= 2
         cdef list stripes = [self] + [Moments(n_classes, n_features) for _ in range(n_stripes - 1)]

@@ -7,18 +7,24 @@ cdef struct PredictJob:
     const SparseTable* sparse_table
     const Coefficients* model
     SparseCoefficients sparse_model
-    Output out
+    const Output* out
     Py_ssize_t n_rows
     Py_ssize_t task_rows
+
+
+cdef inline PredictJob new_job(
+    const Coefficients* model, const Output* out, Py_ssize_t n_rows
+) noexcept:
+    return PredictJob(NULL, NULL, model, SparseCoefficients(NULL, NULL), out, n_rows, 0)
 
 
 cdef bint predict_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     cdef PredictJob* job = <PredictJob*>context
     cdef Span rows = nth_span(task, job.task_rows, job.n_rows)
     if job.table != NULL:
-        return kernels.predict(job.table, rows, job.model, &job.out, worker.scratch)
+        return kernels.predict(job.table, rows, job.model, job.out, worker.scratch)
     return kernels.predict_sparse(
-        job.sparse_table, rows, job.model, &job.sparse_model, &job.out, worker.scratch)
+        job.sparse_table, rows, job.model, &job.sparse_model, job.out, worker.scratch)
 
 
 cdef int run_predict_job(PredictJob* job, double row_nanoseconds, Py_ssize_t n_scratch) except -1:
@@ -171,8 +177,8 @@ cdef class Scorer:
         if n_scratch <= STACK_SCRATCH and table.n_rows * row_work < WORK_WORTH_THE_GIL:
             return kernels.predict(
                 table, Span(0, table.n_rows), &scorer.model, out, aligned(scratch))
-        job.table, job.model, job.n_rows = table, &scorer.model, table.n_rows
-        job.out = out[0]
+        job = new_job(&scorer.model, out, table.n_rows)
+        job.table = table
         return run_predict_job(&job, row_work, n_scratch)
 
     def predict(self, block, Mode mode, cnp.ndarray out not None, cnp.ndarray labels not None):
@@ -214,9 +220,9 @@ cdef class Scorer:
     cdef bint run_sparse(self, SparseBlock block, const Output* out) except -1:
         cdef Py_ssize_t stride = padded(self.model.gaussians.n_classes)
         cdef const double* zero_row = start_of(self.sparse_tables()[0])
-        cdef PredictJob job = PredictJob(
-            NULL, &block.table, &self.model, SparseCoefficients(zero_row, zero_row + 2 * stride),
-            out[0], block.n_rows, 0)
+        cdef PredictJob job = new_job(&self.model, out, block.n_rows)
+        job.sparse_table = &block.table
+        job.sparse_model = SparseCoefficients(zero_row, zero_row + 2 * stride)
         return self.is_usable and run_predict_job(
             &job, (10.0 + block.n_entries / <double>block.n_rows) * 2 * stride / kernels.lanes,
             self.model.gaussians.width + 2 * stride)

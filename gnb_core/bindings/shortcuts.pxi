@@ -170,8 +170,9 @@ cdef class Shortcuts:
             return None
         cdef Schema schema = scorer.schema
         cdef Py_ssize_t k, n_classes = len(schema.labels), width = padded(schema.n_features)
-        cdef cnp.ndarray memory = new_buffer(width + n_classes, False)
-        cdef double* row = start_of(memory)
+        cdef double[STACK_SCRATCH + PAD] stack
+        cdef cnp.ndarray heap = heap_for(width + n_classes)
+        cdef double* row = aligned(stack) if heap is None else start_of(heap)
         cdef double* results = row + width
         cdef bint is_float32
         cdef Table table = Table(
@@ -210,11 +211,13 @@ cdef class Shortcuts:
             k = self.schema.class_positions.get(y)
         except TypeError:
             return False
-        cdef cnp.ndarray memory = new_buffer(self.moments.arrays.width, False)
+        cdef double[STACK_SCRATCH + PAD] stack
+        cdef cnp.ndarray heap = heap_for(self.moments.arrays.width)
+        cdef double* row = aligned(stack) if heap is None else start_of(heap)
         return (
-            k is not None and self.schema.read_row(x, start_of(memory), &is_float32)
+            k is not None and self.schema.read_row(x, row, &is_float32)
             and (is_float32 or not self.is_float32)
-            and kernels.learn_row(start_of(memory), weight, self.skip_gaps, &self.moments.arrays, k)
+            and kernels.learn_row(row, weight, self.skip_gaps, &self.moments.arrays, k)
             and self.forget_derived() == 0
         )
 

@@ -8,13 +8,14 @@
 cdef enum:
     RUN_ROWS = 256
     WINDOW_VALUES = 2048
-    LEAST_WINDOW_ROWS = 32
+    MOST_WINDOW_ROWS = WINDOW_VALUES // PAD
 
 cdef enum RunSum:
     PIVOT, DEVIATIONS, SQUARES, PRESENT, N_SUMS
 
 cdef struct Run:
-    Py_ssize_t rows_left  # 0 when the next row starts a new run
+    Py_ssize_t k
+    double rows_left  # 0 when the next row starts a new run
     double unit  # the power of two that brings the first row's weight near 1
     double weight  # times `unit`; counted only for weighted rows
     double weight_limit
@@ -23,29 +24,30 @@ cdef struct Run:
 
 cdef struct Learner:
     MomentArrays* moments
-    const Py_ssize_t* classes
     Py_ssize_t feature  # the first of the features being learnt
     Py_ssize_t n_features
-    Py_ssize_t width
-    Run* runs
-    double* sums  # (n_classes, width / LANES, n_sums, LANES)
+    char* runs  # for each class, a Run and then its sums: (width / LANES, n_sums, LANES)
+    Py_ssize_t run_size
 
 
 cdef inline Py_ssize_t n_sums(bint skip_gaps) noexcept nogil:
     return N_SUMS if skip_gaps else PRESENT
 
 
-cdef inline double* sums_of(Learner* learner, Py_ssize_t k, bint skip_gaps) noexcept nogil:
-    return learner.sums + k * learner.width * n_sums(skip_gaps)
+cdef inline Run* run_of(const Learner* learner, Py_ssize_t k) noexcept nogil:
+    return <Run*>(learner.runs + k * learner.run_size)
 
 
-cdef void end_run(Learner* learner, Py_ssize_t k, bint weighted, bint skip_gaps) noexcept nogil:
-    cdef Run* run = &learner.runs[k]
+cdef inline double* sums_of(Run* run) noexcept nogil:
+    return <double*>run + PAD
+
+
+cdef void end_run(Learner* learner, Run* run, bint weighted, bint skip_gaps) noexcept nogil:
     if not run.started:
         return
     cdef double total = run.weight if weighted else RUN_ROWS - run.rows_left
-    cdef const double* sums = sums_of(learner, k, skip_gaps)
-    cdef double* planes = planes_of(learner.moments, k) + learner.feature
+    cdef const double* sums = sums_of(run)
+    cdef double* planes = planes_of(learner.moments, run.k) + learner.feature
     cdef vec weight, shift, squares, pivot
     cdef Moment moment
     cdef Py_ssize_t j
@@ -62,22 +64,22 @@ cdef void end_run(Learner* learner, Py_ssize_t k, bint weighted, bint skip_gaps)
         merge_into(planes + j, learner.moments.width, moment)
         sums += n_sums(skip_gaps) * LANES
     if learner.feature == 0:
-        add_count(learner.moments, k, total / run.unit, 0)
+        add_count(learner.moments, run.k, total / run.unit, 0)
 
 
 cdef void start_run(
-    Learner* learner, Py_ssize_t k, const double* row, double weight, bint weighted,
+    Learner* learner, Run* run, const double* row, double weight, bint weighted,
     bint skip_gaps,
 ) noexcept nogil:
-    cdef double* sums = sums_of(learner, k, skip_gaps)
+    cdef double* sums = sums_of(run)
     cdef double unit = 1
     cdef int exponent, which
     cdef Py_ssize_t j
-    end_run(learner, k, weighted, skip_gaps)
+    end_run(learner, run, weighted, skip_gaps)
     if weighted:
         frexp(weight, &exponent)
         unit = ldexp(1, -max(exponent, -1000))
-    learner.runs[k] = Run(RUN_ROWS, unit, 0, RUN_ROWS * weight * unit, True, skip_gaps)
+    run[0] = Run(run.k, RUN_ROWS, unit, 0, RUN_ROWS * weight * unit, True, skip_gaps)
     for j from 0 <= j < learner.n_features by LANES:
         store(sums + PIVOT * LANES, load(row + j))
         for which in range(DEVIATIONS, n_sums(skip_gaps)):
@@ -86,11 +88,10 @@ cdef void start_run(
 
 
 cdef void adopt_pivots(
-    Learner* learner, Py_ssize_t k, const double* row, double weight
+    Learner* learner, Run* run, const double* row, double weight
 ) noexcept nogil:
     """Take the row's values as the pivots of features that have none yet."""
-    cdef Run* run = &learner.runs[k]
-    cdef double* pivots = sums_of(learner, k, True) + PIVOT * LANES
+    cdef double* pivots = sums_of(run) + PIVOT * LANES
     cdef vec had = zero(), have = zero(), pivot, one
     cdef Py_ssize_t j
     for j from 0 <= j < learner.n_features by LANES:
@@ -111,39 +112,39 @@ cdef inline bint ends_run(const Run* run, double weight) noexcept nogil:
 
 
 cdef inline bint learn_window(
-    Learner* learner, Lines rows, Py_ssize_t n_rows, const int32_t* codes,
+    Learner* learner, Lines rows, Py_ssize_t n_rows, Run** runs,
     const double* weights, Lookahead ahead, bint weighted, bint skip_gaps,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, k, n_features = learner.n_features
-    cdef Py_ssize_t n_lines = lines_per_step(ahead, n_rows)
-    cdef Learner local = learner[0]  # stays in registers across the stores below
+    cdef Py_ssize_t i, j, n_features = learner.n_features
     cdef const double* row
     cdef double* sums
     cdef double weight = 1
+    cdef size_t step = 0
     cdef vec x, deviation, pull
     cdef Run* run
     for i in range(n_rows):
-        fetch_ahead(&ahead, n_lines)
         row = rows.data + i * rows.stride
-        k = local.classes[codes[i]]
-        run = &local.runs[k]
+        run = runs[i]
         if weighted:
             weight = weights[i]
             if weight == 0:
                 if not is_acceptable(row, n_features, skip_gaps):
                     return False
                 continue
-        if run.rows_left == 0 or (weighted and ends_run(run, weight * run.unit)):
-            start_run(learner, k, row, weight, weighted, skip_gaps)
+        if run.rows_left < 1 or (weighted and ends_run(run, weight * run.unit)):
+            start_run(learner, run, row, weight, weighted, skip_gaps)
         run.rows_left -= 1
         if weighted:
             weight *= run.unit
             run.weight += weight
         if skip_gaps and run.lacks_pivots:
-            adopt_pivots(learner, k, row, weight)
+            adopt_pivots(learner, run, row, weight)
 
-        sums = sums_of(&local, k, skip_gaps)
+        sums = sums_of(run)
         for j from 0 <= j < n_features by LANES:
+            step += 1
+            if step % (PIECE // sizeof(vec)) == 0:
+                fetch_piece(&ahead)
             x = load(row + j)
             deviation = x - load(sums + PIVOT * LANES)
             if skip_gaps:
@@ -152,21 +153,20 @@ cdef inline bint learn_window(
                       load(sums + PRESENT * LANES) + if_present(x, splat(weight)))
             pull = deviation * weight if weighted else deviation
             store(sums + DEVIATIONS * LANES, load(sums + DEVIATIONS * LANES) + pull)
-            store(sums + SQUARES * LANES, maximum(
-                trace_of(magnitude(deviation)),
-                multiply_add(pull, deviation, load(sums + SQUARES * LANES))))
+            store(sums + SQUARES * LANES, load(sums + SQUARES * LANES)
+                  + maximum(trace_of(magnitude(deviation)), pull * deviation))
             sums += n_sums(skip_gaps) * LANES
     return True
 
 
-cdef inline Py_ssize_t window_rows(Py_ssize_t width) noexcept nogil:
-    return max(LEAST_WINDOW_ROWS, padded(WINDOW_VALUES // width))
+cdef inline Py_ssize_t window_rows(const Table* table, Py_ssize_t width) noexcept nogil:
+    return padded(min(max(WINDOW_VALUES // width, 1), table.n_rows))
 
 
 cdef Py_ssize_t learn_scratch(Py_ssize_t n_classes, Py_ssize_t n_features) noexcept nogil:
     cdef Py_ssize_t width = padded(n_features)
-    cdef Py_ssize_t window = max(LEAST_WINDOW_ROWS * width, WINDOW_VALUES + PAD * width)
-    return 3 * window + n_classes * (N_SUMS * width + sizeof(Run) // sizeof(double) + 1)
+    cdef Py_ssize_t window = WINDOW_VALUES + PAD * width
+    return 3 * window + n_classes * (PAD + N_SUMS * width)
 
 
 cdef bint learn(
@@ -178,43 +178,48 @@ cdef bint learn(
     A NaN or infinity in a row with weight shows in the moments, not in the result.
     """
     cdef Py_ssize_t k, n_features = features.stop - features.start
-    cdef Py_ssize_t width = padded(n_features), height = window_rows(width)
-    cdef double* cache_lines = scratch + 2 * height * width
-    cdef double* sums = cache_lines + height * width
-    cdef Run* runs = <Run*>(sums + moments.n_classes * N_SUMS * width)
+    cdef Py_ssize_t width = padded(n_features), height = window_rows(table, width)
+    cdef double* pieces = scratch + 2 * height * width
     cdef Learner learner = Learner(
-        moments, batch.classes, features.start, n_features, width, runs, sums)
+        moments, features.start, n_features, <char*>(pieces + height * width),
+        (PAD + n_sums(batch.skip_gaps) * width) * sizeof(double))
+    cdef (Run*)[MOST_WINDOW_ROWS] runs
     cdef Window window = Window(rows.start, min(height, rows.stop - rows.start),
                                 features.start, n_features)
     cdef bint fine, weighted = batch.weights != NULL
-    cdef const int32_t* codes
     cdef const double* weights
     cdef Lookahead ahead
     cdef Lines lines
-    cdef Py_ssize_t n
-    memset(runs, 0, moments.n_classes * sizeof(Run))
+    cdef Window current
+    cdef Py_ssize_t i, n
+    # Otherwise the spare lanes could hold subnormals, which are slow.
+    memset(scratch, 0, 2 * height * width * sizeof(double))
+    for k in range(moments.n_classes):
+        run_of(&learner, k)[0] = Run(k, 0, 1, 0, 0, False, False)
 
     while window.n_rows > 0:
-        lines = read_rows(table, window, scratch)
-        n = window.n_rows
-        codes = batch.codes + window.row
+        current, n = window, window.n_rows
+        # Looked up ahead, so that no row has to wait for the address of its sums.
+        for i in range(n):
+            runs[i] = run_of(&learner, batch.classes[batch.codes[window.row + i]])
         weights = batch.weights + window.row if weighted else NULL
         window.row += n
         window.n_rows = min(height, rows.stop - window.row)
-        ahead = look_ahead(table, window, cache_lines)
+        ahead = look_ahead(table, window, pieces)
+        lines = read_rows(table, current, scratch, &ahead)
         # Constant flags give each case a loop of its own.
         if weighted and batch.skip_gaps:
-            fine = learn_window(&learner, lines, n, codes, weights, ahead, True, True)
+            fine = learn_window(&learner, lines, n, runs, weights, ahead, True, True)
         elif weighted:
-            fine = learn_window(&learner, lines, n, codes, weights, ahead, True, False)
+            fine = learn_window(&learner, lines, n, runs, weights, ahead, True, False)
         elif batch.skip_gaps:
-            fine = learn_window(&learner, lines, n, codes, weights, ahead, False, True)
+            fine = learn_window(&learner, lines, n, runs, weights, ahead, False, True)
         else:
-            fine = learn_window(&learner, lines, n, codes, weights, ahead, False, False)
+            fine = learn_window(&learner, lines, n, runs, weights, ahead, False, False)
         if not fine or interrupted(context):
             return False
     for k in range(moments.n_classes):
-        end_run(&learner, k, weighted, batch.skip_gaps)
+        end_run(&learner, run_of(&learner, k), weighted, batch.skip_gaps)
     return True
 
 

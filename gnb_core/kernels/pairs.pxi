@@ -44,10 +44,10 @@ cdef inline Pair pair_quotient(Pair a, vec b) noexcept nogil:
 
 
 cdef inline double rounded_lane_sum(Pair x) noexcept nogil:
-    cdef int _step
-    for _step in range(log2_lanes()):
+    cdef int step
+    for step in range(log2_lanes()):
         x = pair_sum(
-            pair(even_lanes(x.high, x.high), even_lanes(x.low, x.low)),
-            pair(odd_lanes(x.high, x.high), odd_lanes(x.low, x.low)),
+            pair(even_part(x.high, x.high, step), even_part(x.low, x.low, step)),
+            pair(odd_part(x.high, x.high, step), odd_part(x.low, x.low, step)),
         )
     return first_lane(x.high + x.low)

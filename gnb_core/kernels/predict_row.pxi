@@ -34,8 +34,8 @@ cdef inline void add_row_costs(
     for step in range(log2_lanes()):
         for c in range(LANES // 2):
             if c < LANES >> (step + 1):
-                totals[c] = (even_lanes(totals[2 * c], totals[2 * c + 1])
-                             + odd_lanes(totals[2 * c], totals[2 * c + 1]))
+                totals[c] = (even_part(totals[2 * c], totals[2 * c + 1], step)
+                             + odd_part(totals[2 * c], totals[2 * c + 1], step))
     store(costs + first_class, load(costs + first_class) + totals[0])
 
 

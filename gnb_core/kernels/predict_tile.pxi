@@ -7,12 +7,13 @@ cdef enum:
     CLASS_BLOCK = REGISTERS // 8
     # Fewer rows than this are quicker one by one.
     LEAST_TILE_ROWS = TILE_ROWS // 4 + 1
+    LOOKAHEAD_VALUES = 2048
 
 cdef struct Tile:
     double* values  # (CHUNK, TILE_ROWS)
     double* costs  # (n_classes padded, TILE_ROWS)
     Lookahead ahead
-    Py_ssize_t lines_per_feature
+    Py_ssize_t fetch_period  # steps from one piece to the next
 
 
 cdef inline void add_block_costs(
@@ -22,7 +23,7 @@ cdef inline void add_block_costs(
     """Add the window's features to the costs of a few classes, held in registers."""
     cdef vec[CLASS_BLOCK][TILE_VECTORS] totals
     cdef vec mean, scale, before, log_term = zero()
-    cdef Py_ssize_t j, at, width = model.gaussians.width
+    cdef Py_ssize_t j, at, wait = 1, width = model.gaussians.width
     cdef Lookahead ahead = tile.ahead
     cdef double* costs
     cdef int c, v
@@ -30,7 +31,10 @@ cdef inline void add_block_costs(
         for v in range(TILE_VECTORS):
             totals[c][v] = zero()
     for j in range(window.n_features):
-        fetch_ahead(&ahead, tile.lines_per_feature)
+        wait -= 1
+        if wait == 0:
+            fetch_piece(&ahead)
+            wait = tile.fetch_period
         for c in range(n_classes):
             at = (first_class + c) * width + window.feature + j
             mean, scale = splat(model.gaussians.mean[at]), splat(model.scale[at])
@@ -53,7 +57,8 @@ cdef inline void add_tile_costs(
 ) noexcept nogil:
     cdef Py_ssize_t k = 0, n_classes = model.gaussians.n_classes
     cdef Py_ssize_t n_blocks = (n_classes + CLASS_BLOCK - 1) // CLASS_BLOCK
-    tile.lines_per_feature = lines_per_step(tile.ahead, n_blocks * window.n_features)
+    tile.fetch_period = max(
+        1, n_blocks * window.n_features // max(1, tile.ahead.end - tile.ahead.next))
     while k + CLASS_BLOCK <= n_classes:
         add_block_costs(model, tile, window, k, CLASS_BLOCK, skip_gaps)
         k += CLASS_BLOCK
@@ -152,16 +157,19 @@ cdef Py_ssize_t predict_scratch(const Gaussians* gaussians, Py_ssize_t n_rows) n
             + (TILE_ROWS + PAD) * padded(gaussians.n_classes) + PAD)
 
 
-cdef inline Window window_at(
-    const Table* table, Py_ssize_t row, Py_ssize_t last_row, Py_ssize_t feature
-) noexcept nogil:
-    if feature >= table.n_features:
-        row, feature = row + TILE_ROWS, 0
-    return Window(row, min(last_row - row, <Py_ssize_t>TILE_ROWS),
-                  feature, min(table.n_features - feature, <Py_ssize_t>CHUNK))
+cdef inline Window upcoming(const Table* table, Window window) noexcept nogil:
+    """What to fetch while working on this window."""
+    window.feature += CHUNK
+    if window.feature >= table.n_features:
+        # The narrower a tile, the sooner it is done, and the further ahead we must look.
+        window.row += TILE_ROWS * (1 + LOOKAHEAD_VALUES // (TILE_ROWS * padded(table.n_features)))
+        window.feature = 0
+    window.n_rows = min(table.n_rows - window.row, <Py_ssize_t>TILE_ROWS)
+    window.n_features = min(table.n_features - window.feature, <Py_ssize_t>CHUNK)
+    return window
 
 
-cdef bint predict_tile(
+cdef inline bint predict_tile(
     const Table* table, Span rows, Py_ssize_t last_row, const Coefficients* model,
     const Output* out, double* scratch,
 ) noexcept nogil:
@@ -169,16 +177,24 @@ cdef bint predict_tile(
     cdef double[TILE_ROWS] doubtful
     cdef bint doubt
     cdef Window window
+    cdef Lookahead nothing = Lookahead(NULL, NULL)
     cdef Tile tile
     tile.values = scratch + row_scratch(&model.gaussians)
     tile.costs = tile.values + 3 * chunk
     cdef double* staging = tile.costs + TILE_ROWS * padded(model.gaussians.n_classes)
 
     for j from 0 <= j < table.n_features by CHUNK:
-        window = window_at(table, rows.start, last_row, j)
-        read_columns(table, window, tile.values, TILE_ROWS, tile.values + chunk)
-        tile.ahead = look_ahead(
-            table, window_at(table, rows.start, last_row, j + CHUNK), tile.values + 2 * chunk)
+        window = Window(
+            rows.start, rows.stop - rows.start, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
+        tile.ahead = look_ahead(table, upcoming(table, window), tile.values + 2 * chunk)
+        # With few classes, the costs alone take too little time to hide the fetching.
+        read_columns(table, window, tile.values, TILE_ROWS, tile.values + chunk,
+                     &tile.ahead if model.gaussians.n_classes < 6 else &nothing)
+        if window.n_rows < TILE_ROWS:
+            # What lies in the spare lanes could be subnormal, and so slow.
+            for i from 0 <= i < window.n_features * TILE_ROWS by LANES:
+                store(tile.values + i,
+                      first_lanes(load(tile.values + i), window.n_rows - i % TILE_ROWS))
         # Here and below, constant arguments give each case a loop of its own.
         if model.log_term != NULL:
             add_tile_costs(model, &tile, window, True)

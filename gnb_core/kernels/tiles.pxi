@@ -14,6 +14,7 @@ ctypedef fused number:
 
 cdef enum:
     CACHE_LINE = 64
+    PIECE = 4 * CACHE_LINE
 
 cdef struct Window:
     Py_ssize_t row
@@ -25,27 +26,39 @@ cdef struct Lines:
     const double* data
     Py_ssize_t stride
 
-# The cache lines of the next window. The arithmetic on this one asks for a few at
-# each step, so that it overlaps with the wait for memory.
+# The pieces of memory that hold the next window. The arithmetic on this one asks for
+# them one by one, so that it overlaps with the wait for memory.
 cdef struct Lookahead:
     const char** next
     const char** end
+
+
+cdef inline void fetch_piece(Lookahead* ahead) noexcept nogil:
+    cdef int line
+    if ahead.next != ahead.end:
+        for line in range(PIECE // CACHE_LINE):
+            prefetch(ahead.next[0] + line * CACHE_LINE)
+        ahead.next += 1
 
 
 cdef inline void widen_as(
     const number* _kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
 ) noexcept nogil:
     cdef number value
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i = 0
     # memcpy, since arrays may be unaligned. A constant stride lets the loop vectorise.
-    if stride == sizeof(number):
+    if number is double and stride == sizeof(double):
+        while i + LANES <= n:
+            memcpy(out + i, source + i * stride, sizeof(vec))
+            i += LANES
+    elif stride == sizeof(number):
         for i in range(n):
             memcpy(&value, source + i * sizeof(number), sizeof(number))
             out[i] = value
-    else:
-        for i in range(n):
-            memcpy(&value, source + i * stride, sizeof(number))
-            out[i] = value
+        return
+    for i in range(i, n):
+        memcpy(&value, source + i * stride, sizeof(number))
+        out[i] = value
 
 
 cdef inline void widen(
@@ -99,12 +112,14 @@ cdef inline const char* corner_of(const Table* table, Window window) noexcept no
     return column_of(table, window.feature).data + window.row * table.first.stride
 
 
-cdef void copy_columns(
-    const Table* table, Window window, double* out, Py_ssize_t stride
+cdef inline void copy_columns(
+    const Table* table, Window window, double* out, Py_ssize_t stride, Lookahead* ahead
 ) noexcept nogil:
     cdef Column column
     cdef Py_ssize_t i, j, first_bit
     for j in range(window.n_features):
+        if j % 2 == 0:
+            fetch_piece(ahead)
         column = column_of(table, window.feature + j)
         first_bit = column.first_bit + window.row
         if column.kind == BIT:
@@ -123,7 +138,7 @@ cdef inline bint is_one_run(const Table* table, Window window) noexcept nogil:
     return table.first.stride == window.n_features * table.feature_stride
 
 
-cdef Lines view_rows(const Table* table, Window window, double* scratch) noexcept nogil:
+cdef inline Lines view_rows(const Table* table, Window window, double* scratch) noexcept nogil:
     """The window of a row-major table: in place if it can be, or else in `scratch`.
 
     The caller may read whole vectors past the last row and feature, and ignores
@@ -149,14 +164,17 @@ cdef Lines view_rows(const Table* table, Window window, double* scratch) noexcep
     return Lines(scratch, padded(window.n_features))
 
 
-cdef void transpose(
-    Lines source, Py_ssize_t n_lines, Py_ssize_t length, double* out, Py_ssize_t stride
+cdef inline void transpose(
+    Lines source, Py_ssize_t n_lines, Py_ssize_t length, double* out, Py_ssize_t stride,
+    Lookahead* ahead,
 ) noexcept nogil:
     """Transpose in whole squares, so both sides need room for the overhang."""
     cdef vec[LANES] square
     cdef Py_ssize_t line, at, i
     for line from 0 <= line < n_lines by LANES:
         for at from 0 <= at < length by LANES:
+            if (line + at) % max(<int>LANES, 64 // LANES) == 0:
+                fetch_piece(ahead)
             for i in range(LANES):
                 square[i] = load(source.data + (line + i) * source.stride + at)
             transpose_square(square)
@@ -165,53 +183,59 @@ cdef void transpose(
 
 
 cdef inline void read_columns(
-    const Table* table, Window window, double* out, Py_ssize_t stride, double* scratch
+    const Table* table, Window window, double* out, Py_ssize_t stride, double* scratch,
+    Lookahead* ahead,
 ) noexcept nogil:
     """Write the window to `out`, one feature every `stride` doubles."""
     if is_row_major(table):
         transpose(view_rows(table, window, scratch), window.n_rows, window.n_features,
-                  out, stride)
+                  out, stride, ahead)
     else:
-        copy_columns(table, window, out, stride)
+        copy_columns(table, window, out, stride, ahead)
 
 
-cdef inline Lines read_rows(const Table* table, Window window, double* scratch) noexcept nogil:
+cdef inline Lines read_rows(
+    const Table* table, Window window, double* scratch, Lookahead* ahead
+) noexcept nogil:
     """The window row by row. `scratch` has room for two padded windows."""
     cdef Py_ssize_t height = padded(window.n_rows), width = padded(window.n_features)
     if is_row_major(table):
         return view_rows(table, window, scratch)
     cdef double* columns = scratch + height * width
-    copy_columns(table, window, columns, height)
-    transpose(Lines(columns, height), window.n_features, window.n_rows, scratch, width)
+    copy_columns(table, window, columns, height, ahead)
+    transpose(Lines(columns, height), window.n_features, window.n_rows, scratch, width, ahead)
     return Lines(scratch, width)
 
 
 cdef inline void read_row(const Table* table, Py_ssize_t row, double* out) noexcept nogil:
     """Write one row to `out`, zero-padded."""
     cdef Window window = Window(row, 1, 0, table.n_features)
+    cdef Lookahead nothing = Lookahead(NULL, NULL)
     memset(out + padded(table.n_features) - PAD, 0, PAD * sizeof(double))
     if table.columns == NULL:
         widen(table.first.kind, corner_of(table, window), table.feature_stride,
               table.n_features, out)
     else:
-        copy_columns(table, window, out, 1)
+        copy_columns(table, window, out, 1, &nothing)
 
 
-cdef inline const char** list_cache_lines(
+cdef inline const char** list_pieces(
     const char* start, Py_ssize_t stride, Py_ssize_t n, const char** out
 ) noexcept nogil:
-    """List at most n addresses that cover n values."""
-    cdef Py_ssize_t i, size = max(stride, -stride)
-    if size < CACHE_LINE:
-        n = (n * size + CACHE_LINE - 1) // CACHE_LINE
-        stride = CACHE_LINE if stride > 0 else -CACHE_LINE
-    for i in range(n):
-        out[i] = start + i * stride
-    return out + n
+    """List the pieces that hold n values, unless those lie too far apart to be worth it."""
+    # The first cache line is mostly there already, shared with the values before.
+    cdef const char* piece = start + CACHE_LINE - 1
+    if 0 < stride <= 2 * sizeof(double):
+        while piece < start + n * stride + CACHE_LINE - 1:
+            out[0] = piece
+            out, piece = out + 1, piece + PIECE
+    return out
 
 
-cdef Lookahead look_ahead(const Table* table, Window window, double* scratch) noexcept nogil:
-    """List the window's cache lines in `scratch`, which has room for the window."""
+cdef inline Lookahead look_ahead(
+    const Table* table, Window window, double* scratch
+) noexcept nogil:
+    """List the window's pieces in `scratch`, which has room for the window."""
     cdef const char** end = <const char**>scratch
     cdef Column column
     cdef Py_ssize_t i
@@ -220,27 +244,16 @@ cdef Lookahead look_ahead(const Table* table, Window window, double* scratch) no
     elif not is_row_major(table):
         for i in range(window.n_features):
             column = column_of(table, window.feature + i)
-            end = list_cache_lines(
+            end = list_pieces(
                 column.data + window.row * column.stride, column.stride, window.n_rows, end)
     elif is_one_run(table, window):
-        end = list_cache_lines(corner_of(table, window), table.feature_stride,
-                               window.n_rows * window.n_features, end)
+        end = list_pieces(corner_of(table, window), table.feature_stride,
+                          window.n_rows * window.n_features, end)
     else:
         for i in range(window.n_rows):
-            end = list_cache_lines(corner_of(table, window) + i * table.first.stride,
-                                   table.feature_stride, window.n_features, end)
+            end = list_pieces(corner_of(table, window) + i * table.first.stride,
+                              table.feature_stride, window.n_features, end)
     return Lookahead(<const char**>scratch, end)
-
-
-cdef inline void fetch_ahead(Lookahead* ahead, Py_ssize_t n_lines) noexcept nogil:
-    while n_lines > 0 and ahead.next != ahead.end:
-        prefetch(ahead.next[0])
-        ahead.next += 1
-        n_lines -= 1
-
-
-cdef inline Py_ssize_t lines_per_step(Lookahead ahead, Py_ssize_t n_steps) noexcept nogil:
-    return (ahead.end - ahead.next + n_steps - 1) // n_steps
 
 
 cdef bint is_acceptable(const double* row, Py_ssize_t n, bint skip_gaps) noexcept nogil:

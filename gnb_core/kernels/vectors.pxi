@@ -20,8 +20,8 @@ cdef extern from "simd.h" nogil:
     vec square_root(vec)
     vec fused(vec, vec, vec)
     vec multiply_add(vec, vec, vec)
-    vec even_lanes(vec, vec)
-    vec odd_lanes(vec, vec)
+    vec even_part(vec, vec, int step)
+    vec odd_part(vec, vec, int step)
     void prefetch(const void*)
 
 cdef double[PAD] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
@@ -60,27 +60,27 @@ cdef inline int log2_lanes() noexcept nogil:
 
 
 cdef inline double lane_sum(vec x) noexcept nogil:
-    cdef int _step
-    for _step in range(log2_lanes()):
-        x = even_lanes(x, x) + odd_lanes(x, x)
+    cdef int step
+    for step in range(log2_lanes()):
+        x = even_part(x, x, step) + odd_part(x, x, step)
     return first_lane(x)
 
 
 cdef inline double lane_min(vec x) noexcept nogil:
-    cdef int _step
-    for _step in range(log2_lanes()):
-        x = minimum(even_lanes(x, x), odd_lanes(x, x))
+    cdef int step
+    for step in range(log2_lanes()):
+        x = minimum(even_part(x, x, step), odd_part(x, x, step))
     return first_lane(x)
 
 
 cdef inline void transpose_square(vec* square) noexcept nogil:
     """Transpose LANES vectors in registers."""
     cdef vec[LANES] mixed
-    cdef int _step, i
-    for _step in range(log2_lanes()):
+    cdef int step, i
+    for step in range(log2_lanes()):
         for i in range(LANES // 2):
-            mixed[i] = even_lanes(square[2 * i], square[2 * i + 1])
-            mixed[LANES // 2 + i] = odd_lanes(square[2 * i], square[2 * i + 1])
+            mixed[i] = even_part(square[2 * i], square[2 * i + 1], step)
+            mixed[LANES // 2 + i] = odd_part(square[2 * i], square[2 * i + 1], step)
         for i in range(LANES):
             square[i] = mixed[i]
 

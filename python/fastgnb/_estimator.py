@@ -12,7 +12,7 @@ from fastgnb._base import Classifier
 from fastgnb._model import decayed, require_weight
 from fastgnb._predict import JOINT, LABEL, LOG_PROBA, PROBA
 from fastgnb._settings import check_settings
-from fastgnb._state import Parameters, State
+from fastgnb._state import Parameters
 from fastgnb._types import Array, Path
 
 if TYPE_CHECKING:

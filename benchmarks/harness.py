@@ -1,0 +1,111 @@
+"""Data and timing for all the benchmarks."""
+
+import functools
+import gc
+import os
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+import fastgnb
+
+
+def make_data(n_rows, n_features, n_classes, seed=0):
+    """Overlapping Gaussian classes, with shuffled labels."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n_rows) % n_classes)
+    shape = (n_classes, n_features)
+    X = rng.standard_normal((n_rows, n_features))
+    X *= 1 + rng.uniform(-0.5, 0.5, shape)[y] / n_features**0.5
+    X += rng.normal(0, 1.5 / n_features**0.5, shape)[y]
+    return X, y
+
+
+def best_time(call, *arguments, budget=0.3):
+    """The least seconds per call over at least two rounds; quick calls are timed in loops."""
+    call = functools.partial(call, *arguments)
+    gc.disable()
+    try:
+        n_calls, best = 1, _timed(call, 1)
+        while n_calls * best < 1e-3:
+            n_calls *= 4
+            best = _timed(call, n_calls)
+        deadline = time.perf_counter() + budget
+        best = min(best, _timed(call, n_calls))
+        while time.perf_counter() < deadline:
+            best = min(best, _timed(call, n_calls))
+        return best
+    finally:
+        gc.enable()
+
+
+def _timed(call, n_calls):
+    start = time.perf_counter()
+    for _ in range(n_calls):
+        call()
+    return (time.perf_counter() - start) / n_calls
+
+
+def on_one_thread(call, *arguments):
+    fastgnb.set_num_threads(1)
+    try:
+        return best_time(call, *arguments)
+    finally:
+        fastgnb.set_num_threads(None)
+
+
+def assert_agree(ours, theirs, tolerance=1e-7):
+    """Hold two fitted models, scores, label vectors or matrices of results together."""
+    if hasattr(ours, "theta_"):
+        np.testing.assert_allclose(ours.theta_, theirs.theta_, rtol=tolerance, atol=tolerance)
+        # The margin is for the smoothing term, which differs on purpose for weights.
+        margin = 10 * ours.epsilon_
+        np.testing.assert_allclose(ours.var_, theirs.var_, rtol=tolerance, atol=margin)
+    elif np.ndim(ours) == 1:
+        assert np.mean(np.asarray(ours) != np.asarray(theirs)) <= tolerance
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(list(values)))))
+
+
+def as_time(seconds):
+    for unit, size in [("s", 1), ("ms", 1e-3)]:
+        if seconds >= size * 0.9995:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def as_ratio(ratio):
+    return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.1f}×" if ratio >= 2 else f"{ratio:.2f}×"
+
+
+def judged(ratio, at_least=0, at_most=np.inf):
+    """The ratio as text, marked if it misses its target."""
+    return as_ratio(ratio) if at_least <= ratio <= at_most else f"**{as_ratio(ratio)} (miss)**"
+
+
+def as_table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def as_shape(shape):
+    return "{:,} × {:,}, {:,}".format(*shape)
+
+
+def describe_machine(packages):
+    cpu, cpuinfo = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else ():
+        if line.startswith("model name"):
+            cpu = line.partition(": ")[2]
+    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    return (
+        f"{cpu}, {os.cpu_count()} cores, {fastgnb._core.target} kernels, {platform.system()}, "
+        f"Python {platform.python_version()}; {versions}"
+    )
