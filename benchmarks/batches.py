@@ -69,8 +69,8 @@ def _against_sklearn(shapes, with_real):
         means += ["", f"{judged(default, TARGETS[method][0])} ({as_ratio(single)})"]
     header = ["rows × features, classes", *(c for m in TARGETS for c in (f"`{m}`", "ratio"))]
     note = (
-        "Times are fastgnb / scikit-learn; ratios on one thread are in brackets. Targets: `fit` 25× "
-        "on average and 12× at worst; the predictions 50× and 20×."
+        "Times are fastgnb / scikit-learn; ratios on one thread are in brackets. Targets: "
+        "`fit` 25× on average and 12× at worst; the predictions 50× and 20×."
     )
     return f"{note}\n\n{as_table(header, [*rows, means])}"
 

@@ -117,6 +117,6 @@ def latency(seed):
 
 
 def start_up(seed):
-    code = "import time, numpy; t = time.perf_counter(); import fastgnb; print(time.perf_counter() - t)"
+    code = "import time, numpy; t = time.time(); import fastgnb; print(time.time() - t)"
     times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(15)]
     return f"`import fastgnb` adds {as_time(np.median(times))} to NumPy's import. Target: 15 ms."

@@ -6,10 +6,10 @@ cdef tuple NUMPY_NUMBERS = (np.floating, np.int64, np.int32)
 
 cdef inline bint read_number(value, double* out) except -1:
     cdef int overflow = 0
-    if isinstance(value, float):
-        out[0] = PyFloat_AS_DOUBLE(value)
-    elif isinstance(value, int):
+    if isinstance(value, int):
         out[0] = <double>PyLong_AsLongLongAndOverflow(value, &overflow)
+    elif isinstance(value, float):
+        out[0] = PyFloat_AS_DOUBLE(value)
     elif value is None:
         out[0] = NAN
     elif isinstance(value, NUMPY_NUMBERS):

@@ -76,11 +76,18 @@ cdef inline bint needs_care(
 
 
 cdef inline void write_label(const Output* out, Py_ssize_t row, Py_ssize_t k) noexcept nogil:
-    # A constant size makes the usual case one move.
-    if out.item_size == 8:
-        memcpy(out.data + row * 8, out.labels + k * 8, 8)
+    cdef Py_ssize_t size = out.item_size
+    cdef char* target = out.data + row * size
+    cdef const char* label = out.labels + k * size
+    # Copies of a constant size are single moves.
+    if size == 8:
+        memcpy(target, label, 8)
+    elif size == 4:
+        memcpy(target, label, 4)
+    elif size == 1:
+        memcpy(target, label, 1)
     else:
-        memcpy(out.data + row * out.item_size, out.labels + k * out.item_size, out.item_size)
+        memcpy(target, label, size)
 
 
 cdef inline void write_values(
