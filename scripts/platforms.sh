@@ -127,7 +127,7 @@ step_stress() {
   "$work/stress/bin/python" scripts/stress.py
 }
 
-new_env tools python3 auditwheel build cython meson ninja patchelf
+new_env tools python3 auditwheel build cython meson ninja numpy patchelf
 tools=$work/tools/bin
 "$tools/python" -m build --sdist --outdir "$work/sdist" . >"$work/sdist.log" 2>&1 ||
   { cat "$work/sdist.log"; exit 1; }

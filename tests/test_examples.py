@@ -45,7 +45,7 @@ def test_parquet(tmp_path):
 def test_docs(page, tmp_path, monkeypatch):
     text = (ROOT / page).read_text("utf-8")
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (ROOT / page).with_name("_").parent.joinpath(target).exists(), target
+        assert ((ROOT / page).parent / target).exists(), target
     code = "\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL))
     for package in set(re.findall(r">>> (?:from|import) (\w+)", code)):
         pytest.importorskip(package)
