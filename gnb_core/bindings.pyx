@@ -11,13 +11,14 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.time cimport monotonic
 from libc.float cimport DBL_MIN
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from interface cimport *
 
 import os
+from collections.abc import Mapping
 from importlib import import_module
 from threading import RLock, current_thread, main_thread
 

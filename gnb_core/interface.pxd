@@ -9,7 +9,7 @@ cdef enum:
     ROW_BLOCK = 32
 
 cdef enum Kind:
-    FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT64, UINT32, UINT16, UINT8, BIT
+    FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT64, UINT32, UINT16, UINT8, BIT, BOOL
 
 cdef struct Column:
     const char* data
@@ -56,7 +56,7 @@ cdef struct Batch:
 cdef struct Smoothing:
     double factor
     bint per_feature
-    bint unbiased
+    double unbiased_from  # the weight from which variances divide by one less
     double floor  # the least that a positive variance or epsilon may be
 
 cdef struct Gaussians:
@@ -76,9 +76,19 @@ cdef struct Coefficients:
     double* log_term  # (n_classes, width); NULL, and part of `base`, without gaps
     double* base  # (n_classes padded,); infinite for a class that cannot win
 
+cdef struct FeatureList:
+    const Py_ssize_t* features  # ascending
+    Py_ssize_t length
+
+# How far a feature's means lie from zero; see `prepare_sparse`.
+cdef enum Offset:
+    NEAR, FAR, DISTANT
+
 cdef struct SparseCoefficients:
     const double* zero_row  # (2, n_classes padded): cost of a row of zeros, high and low
     const double* by_feature  # (n_features, 3, n_classes padded): mean, scale, cost of 0
+    FeatureList far  # includes the distant ones
+    FeatureList distant
 
 cdef enum Mode:
     LABEL, PROBA, LOG_PROBA, JOINT
@@ -112,8 +122,8 @@ cdef struct Kernels:
     Py_ssize_t (*predict_scratch)(const Gaussians*, Py_ssize_t) noexcept nogil
     bint (*predict)(const Table*, Span, const Coefficients*, const Output*,
                     double*) noexcept nogil
-    double (*feature_leads)(const Gaussians*, const double*, Py_ssize_t, Py_ssize_t,
-                            double*) noexcept nogil
+    double (*feature_excesses)(const Gaussians*, const double*, Py_ssize_t, Py_ssize_t,
+                               double*) noexcept nogil
     void (*prepare_sparse)(const Coefficients*, double*, uint8_t*) noexcept nogil
     bint (*predict_sparse)(const SparseTable*, Span, const Coefficients*,
                            const SparseCoefficients*, const Output*,

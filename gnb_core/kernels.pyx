@@ -36,6 +36,6 @@ kernels.predict_scratch = predict_scratch
 kernels.predict = predict
 kernels.prepare_sparse = prepare_sparse
 kernels.predict_sparse = predict_sparse
-kernels.feature_leads = feature_leads
+kernels.feature_excesses = feature_excesses
 
 table = PyCapsule_New(&kernels, "fastgnb.kernels", NULL)

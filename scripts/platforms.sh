@@ -63,7 +63,7 @@ step_pythons() {
 }
 
 step_oldest() {
-  test_build oldest python3 "numpy==1.26.0" "scikit-learn==1.6.0" "pandas<2.3" "pyarrow<18" polars
+  test_build oldest python3 "numpy==1.26.4" "scikit-learn==1.6.0" "pandas<2.3" "pyarrow<18" polars
 }
 
 step_clang() {

@@ -68,6 +68,11 @@ def test_other_containers(hold):
     assert_identical(GaussianNB().fit(hold(X), Y), GaussianNB().fit(X, Y), hold(X))
 
 
+def test_true_may_be_any_byte():
+    flags = np.array([[0, 255], [2, 1]], np.uint8).view(bool)
+    assert_array_equal(GaussianNB().fit(flags, [0, 1]).theta_, [[0, 1], [1, 1]])
+
+
 def test_broadcast_rows_and_columns():
     model = GaussianNB().fit(X, Y)
     for repeated in (np.broadcast_to(X[0], X.shape), np.broadcast_to(X[:, :1], X.shape)):

@@ -161,6 +161,22 @@ def test_unfitted(method):
     assert not hasattr(GaussianNB(), "feature_importances_")
 
 
+def test_weights_that_overflow_late_in_a_large_batch():
+    weights = np.ones(100_000)
+    weights[[-1, -3]] = 1e308
+    with pytest.raises(ValueError, match="rescale"):
+        GaussianNB().fit(np.ones((100_000, 8)), np.arange(100_000) % 2, weights)
+
+
+def test_labels_without_a_strict_order():
+    class Sloppy:
+        def __lt__(self, other):
+            return id(self) <= id(other)
+
+    with pytest.raises(ValueError, match="cannot be sorted"):
+        GaussianNB().fit(D, [Sloppy(), Sloppy()] * 2)
+
+
 def test_limits():
     n = 1_100_000
     with pytest.raises(ValueError, match="limit of 1,000,000 classes"):

@@ -14,6 +14,7 @@ dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
+sparse = pytest.importorskip("scipy.sparse")
 
 X, Y = blobs(1000, 4, 5)
 X, Y = X[np.argsort(Y)] + 1e6, np.sort(Y)
@@ -82,6 +83,19 @@ def test_frames():
         model.predict(lazy[FEATURES[::-1]])
 
 
+@pytest.mark.parametrize(("scheduler", "shuffle"), [("threads", "disk"), ("distributed", "p2p")])
+def test_rows_keep_their_labels_through_files_and_shuffles(scheduler, shuffle, tmp_path):
+    dd.from_pandas(FRAME.assign(key=np.arange(1000) * 7 % 50), 12).to_parquet(tmp_path)
+    expected = GaussianNB().fit(FRAME[FEATURES], FRAME.y, FRAME.w)
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": shuffle}):
+        for lazy in (dd.read_parquet(tmp_path), dd.read_parquet(tmp_path).set_index("key")):
+            assert_same_statistics(GaussianNB().fit(lazy[FEATURES], lazy.y, lazy.w), expected)
+            assert expected.score(lazy[FEATURES], lazy.y) == expected.score(
+                FRAME[FEATURES], FRAME.y
+            )
+            assert len(expected.predict(lazy[FEATURES].fillna(0)).compute()) == 1000
+
+
 def test_other_updates_also_stay_on_the_workers():
     lazy, expected = da.from_array(X, (ROWS, 3)), GaussianNB().fit(X, Y)
     assert_same_statistics(GaussianNB().partial_fit(lazy, Y, range(5)), expected)
@@ -97,6 +111,9 @@ def test_errors():
         model.fit(da.from_array(X, 100), Y[1:])
     with pytest.raises(ValueError, match="X has 2 features"):
         model.predict(da.ones((5, 2)))
+    wider_than_declared = da.ones((5, 4)).map_blocks(lambda block: sparse.csr_array((5, 9999)))
+    with pytest.raises(ValueError, match="X has 9999 features"):
+        model.predict(wider_than_declared).compute()
     assert_same_statistics(model, GaussianNB().fit(X, Y))
 
 

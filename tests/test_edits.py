@@ -84,6 +84,12 @@ def test_renamed_classes_go_on_learning(model):
     assert_array_equal(model.theta_[:, 0], [5, 9, 1])
 
 
+def test_positional_priors_stay_with_renamed_classes():
+    model = GaussianNB([0.9, 0.1]).fit(D, D_LABELS)
+    model.classes_ = np.array(["z", "a"])
+    assert model.merge(model).predict_proba_one([3])["z"] == pytest.approx(0.9)
+
+
 def test_classes_renamed_to_one_label(model):
     model.classes_ = np.array([1, 1])
     assert model.score(D, D_LABELS) == 0.5

@@ -74,6 +74,7 @@ def test_as_if_never_saved(reload, name):
         np.array([b"a", b"\xff"]),
         np.array(["2020-01-01T00:00:00.000000001", "2021"], "M8[ns]"),
         np.array([1, 2], "m8[s]"),
+        np.array([datetime.timedelta(0, 1), datetime.timedelta(2)]),
         np.array([datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)]),
         np.array([datetime.datetime(2020, 1, d, tzinfo=datetime.UTC) for d in (1, 2)]),
     ],

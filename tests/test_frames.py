@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import D_LABELS, D, assert_same_statistics, blobs
 
+import fastgnb
 from fastgnb import GaussianNB
 
 pd = pytest.importorskip("pandas")
@@ -85,6 +86,54 @@ def test_text_and_dates(frame, values):
         GaussianNB().fit(frame({"a": D[:, 0], "odd": values}), D_LABELS)
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"a": pd.Categorical([1, None, 5, 7]), "b": [0, 2, 4, 6]}),
+        pd.DataFrame(
+            {"a": pd.array([1, np.nan, 5, 7], pd.SparseDtype(int, np.nan)), "b": [0, 2, 4, 6]}
+        ),
+        pa.table({"a": pa.array([1, None, 5, 7]).dictionary_encode()}),
+    ],
+)
+def test_nulls_in_encoded_columns(frame):
+    assert_array_equal(GaussianNB(missing="ignore").fit(frame, D_LABELS).theta_[:, 0], [1, 6])
+    with pytest.raises(ValueError, match="y contains NaN or another missing"):
+        GaussianNB().fit(D, frame["a"])
+    with pytest.raises(ValueError, match="NaN or infinity in sample_weight"):
+        GaussianNB().fit(D, D_LABELS, frame["a"])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut([0, 9], [-np.inf, 0.5, np.inf]),
+        pd.period_range("2020", periods=2, freq="Q"),
+        pd.date_range("2020", periods=2, tz="Europe/Paris"),
+    ],
+)
+def test_pandas_labels_can_be_saved(labels, tmp_path):
+    model = GaussianNB().fit(D, pd.Series(labels[D_LABELS]))
+    model.save(tmp_path / "model.json")
+    assert repr(fastgnb.load(tmp_path / "model.json").classes_) == repr(model.classes_)
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_batches_are_held_to_the_first_names():
+    frame = pd.DataFrame({"a": D[:, 0], "b": -D[:, 0]})
+    with pytest.raises(ValueError, match="same order"):
+        GaussianNB().fit_batches(
+            (X, D_LABELS) for X in (frame.to_numpy(), frame, frame[["b", "a"]])
+        )
+
+
+def test_periods_are_no_numbers():
+    frame = pd.DataFrame({"a": D[:, 0], "odd": pd.period_range("2020", periods=4, freq="M")})
+    for held in (frame, pa.Table.from_pandas(frame)):
+        with pytest.raises(ValueError, match="column 'odd'"):
+            GaussianNB().fit(held, D_LABELS)
+
+
 def test_decimals(frame):
     columns = {"a": [decimal.Decimal(v) / 10 for v in (0, 2, 4, 6)], "b": [1.0, 2, 3, 5]}
     expected = GaussianNB().fit(np.array(list(columns.values()), float).T, D_LABELS)
@@ -148,12 +197,18 @@ def test_label_types(y):
 def test_priors_go_by_label():
     model = GaussianNB(priors=pd.Series({1: 0.9, 0: 0.1})).fit(D, D_LABELS)
     assert_array_equal(model.class_prior_, [0.1, 0.9])
+    model.class_prior_ = pd.Series({1: 0.8, 0: 0.2})
+    assert_array_equal(model.class_prior_, [0.2, 0.8])
+    model.learn_one([1], 0).priors[:] = 0.5
+    assert_array_equal(model.learn_one([1], 0).class_prior_, 0.5)
 
 
 def test_a_pandas_row_goes_by_name():
     frame = pd.DataFrame({"a": D[:, 0], "b": -D[:, 0]})
     model = GaussianNB().fit(frame, D_LABELS)
     assert model.predict_one(frame.iloc[3][["b", "a"]]) == 1
+    model.fit(frame.to_numpy(), D_LABELS).learn_one({1: -6, 0: 6}, 1)
+    assert model.predict_one(pd.Series({1: -6, 0: 6})) == 1
 
 
 @pytest.mark.parametrize("extra", [np.zeros(400_000), np.zeros(400_000, int)])

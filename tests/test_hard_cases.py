@@ -1,5 +1,7 @@
 """Inputs on which scikit-learn is wrong, and their kin."""
 
+import ctypes
+import platform
 import warnings
 
 import numpy as np
@@ -135,6 +137,30 @@ def test_huge_terms_of_opposite_sign(far):
     model = by_hand([[1, 0.1, 0.1], [5, 0.1, 0.1]], [[1, 0.3, 0.7], [1, 0.7, 0.3]])
     assert_allclose(model.predict_proba([[5, far, far]]), P5, atol=1e-8)
     assert_predictions(model, [[5, far, far], [5, 0, 0], [4, far, np.nextafter(far, 0)]])
+
+
+def test_terms_that_overflow_on_the_way_keep_the_variances_share():
+    model = by_hand(
+        [[-8e149, 8e149, 0], [8e149, -8e149, 0]], [[1e298, 1e298, 1], [1e298, 1e298, 16]]
+    )
+    model.set_params(missing="ignore").theta_ = model.theta_
+    assert_allclose(model.predict_proba([[2.0**525, 2.0**525, 0]]), [[0.8, 0.2]])
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or platform.libc_ver()[0] != "glibc", reason="sets MXCSR"
+)
+def test_a_process_that_flushes_subnormals_to_zero():
+    libm, usual = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(usual)
+    flushing = (ctypes.c_uint32 * 8)(*usual[:7], usual[7] | 0x8040)
+    libm.fesetenv(flushing)
+    try:
+        model = GaussianNB().fit(D[:3], D_LABELS[:3]).learn_one([6], 1)
+        proba = model.predict_proba([[5]])
+    finally:
+        libm.fesetenv(usual)
+    assert_allclose(proba, P5, atol=1e-8)
 
 
 def test_ties_go_to_the_first_class():

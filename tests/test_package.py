@@ -10,7 +10,7 @@ import fastgnb
 
 
 def test_only_numpy_is_needed(tmp_path):
-    assert [each for each in requires("fastgnb") if "extra" not in each] == ["numpy>=1.26"]
+    assert [each for each in requires("fastgnb") if "extra" not in each] == ["numpy>=1.26.4"]
     assert fastgnb.__version__ == version("fastgnb")
     code = """
         import sys, numpy

@@ -33,6 +33,8 @@ WEIGHTS = np.random.default_rng(0).integers(1, 4, len(Y))
 
 
 class Tempered(GaussianNB):
+    __slots__ = ("temperature",)
+
     def __init__(self, temperature=1.0, priors=None):
         super().__init__(priors)
         self.temperature = temperature
@@ -177,6 +179,13 @@ def test_from_and_to_sklearn(priors):
     assert_same_statistics(ours.partial_fit(frame[1::2], labels[1::2]), whole)
     assert_allclose(back.partial_fit(frame[1::2], labels[1::2]).theta_, whole.theta_)
     assert theirs.class_count_.sum() == len(X[::2])
+
+
+def test_narrow_features_survive_learning_on_in_sklearn():
+    X, y = blobs(200, 3)
+    X *= [1, 1e5, 1e-3]
+    model = GaussianNB(smoothing="per_feature").fit(X, y)
+    assert_allclose(model.to_sklearn().partial_fit(X, y).var_, model.var_, rtol=1e-8)
 
 
 def test_conversions_that_would_predict_differently():

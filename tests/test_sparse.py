@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import assert_predictions
+from reference import assert_predictions, assert_statistics
 from support import METHODS, assert_same_statistics, blobs
 
 from fastgnb import GaussianNB
@@ -53,6 +53,13 @@ def test_no_entries_and_one_row():
     row = sparse.csr_array(X[:1])
     assert model.predict_one(row) == model.predict_one(X[0])
     assert_array_equal(model.explain(row).contributions, model.explain(X[0]).contributions)
+
+
+def test_a_very_light_row_that_lacks_a_feature():
+    X, weights = np.array([[3.0]] * 9 + [[0]]), [*np.geomspace(1e-18, 0.7, 9), 1e-30]
+    assert_statistics(
+        GaussianNB().fit(sparse.csr_array(X), [0] * 10, weights), X, [0] * 10, weights
+    )
 
 
 def test_words_that_each_class_never_saw_cancel():

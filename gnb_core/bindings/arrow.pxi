@@ -76,6 +76,21 @@ cdef int check_stream(ArrowArrayStream* stream, int status) except -1:
     return 0
 
 
+cdef str format_of(const ArrowSchema* field):
+    """The format code of the field's values, or "x" for an extension type, such as a period."""
+    cdef const char* at = field.metadata
+    cdef int32_t i, n_pairs = 0, size = 0
+    if at != NULL:
+        memcpy(&n_pairs, at, 4)
+    # Keys and values alternate, each after its size.
+    for i in range(2 * n_pairs):
+        at += 4 + size
+        memcpy(&size, at, 4)
+        if i % 2 == 0 and at[4:4 + size] == b"ARROW:extension:name":
+            return "x"
+    return (field.format if field.dictionary == NULL else field.dictionary.format).decode()
+
+
 def read_arrow(capsule):
     """The column names, Arrow format codes and blocks of a stream, or None if it is no table.
 
@@ -99,7 +114,7 @@ def read_arrow(capsule):
         for j in range(schema.n_children):
             field = schema.children[j]
             names.append(field.name.decode() if field.name != NULL else "")
-            code = (field.format if field.dictionary == NULL else field.dictionary.format).decode()
+            code = format_of(field)
             formats.append(code)
             readable &= field.dictionary == NULL and code in KIND_BY_FORMAT
     finally:

@@ -12,9 +12,9 @@ cdef int kind_of(cnp.ndarray array) noexcept:
         return <int>FLOAT64 + halvings
     if cnp.PyTypeNum_ISSIGNED(number):
         return <int>INT64 + halvings
-    if cnp.PyTypeNum_ISUNSIGNED(number) or number == cnp.NPY_BOOL:
+    if cnp.PyTypeNum_ISUNSIGNED(number):
         return <int>UINT64 + halvings
-    return -1
+    return <int>BOOL if number == cnp.NPY_BOOL else -1
 
 
 def is_readable(cnp.ndarray array not None):
@@ -115,13 +115,13 @@ cdef class SparseBlock:
     """Compressed rows that passed `check_compressed` as ascending."""
 
     cdef SparseTable table
-    cdef Py_ssize_t n_rows, n_entries
+    cdef Py_ssize_t n_rows, n_features, n_entries
     cdef readonly object starts, columns, values
 
     def __init__(self, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] columns,
-                 const double[::1] values):
+                 const double[::1] values, Py_ssize_t n_features):
         self.starts, self.columns, self.values = starts.base, columns.base, values.base
-        self.n_rows = starts.shape[0] - 1
+        self.n_rows, self.n_features = starts.shape[0] - 1, n_features
         self.n_entries = starts[self.n_rows]
         self.table.starts = &starts[0]
         self.table.columns = <const Py_ssize_t*>cnp.PyArray_DATA(self.columns)

@@ -15,6 +15,8 @@ cdef enum:
 
 # Classes times features: about 5 GB of moments.
 MOST_PARAMETERS = 2**27
+# ddof applies from weight 2. The margin lets weights that add up to 2 do so in any order.
+LEAST_UNBIASED_WEIGHT = 2 - 1e-12
 
 cdef struct LearnJob:
     const Table* table
@@ -123,13 +125,20 @@ cdef class Moments:
         """Whether all is finite, and small enough that no merge can overflow."""
         return kernels.in_range(&self.arrays)
 
+    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
+                       bint lengths_agree) except -1:
+        cdef Py_ssize_t i
+        cdef bint fits = lengths_agree and n_features == self.arrays.n_features
+        for i in range(classes.shape[0]):
+            fits &= 0 <= classes[i] < self.arrays.n_classes
+        if not fits:
+            raise ValueError("The features or classes do not fit these moments.")
+        return 0
+
     cpdef add(self, Moments part, const Py_ssize_t[::1] positions):
         """Merge in `part`, whose classes have these positions here."""
         cdef Py_ssize_t k, n = part.arrays.n_classes
-        if positions.shape[0] != n or part.arrays.n_features != self.arrays.n_features or any(
-            [not 0 <= positions[k] < self.arrays.n_classes for k in range(n)]
-        ):
-            raise ValueError("These moments do not fit together.")
+        self.check_fit(part.arrays.n_features, positions, positions.shape[0] == n)
         for k in range(n):
             kernels.merge_class(&self.arrays, positions[k], &part.arrays, k)
 
@@ -138,8 +147,7 @@ cdef class Moments:
         """Add rows of class `classes[codes[i]]`. If that fails, the moments are spoilt."""
         cdef Py_ssize_t n_rows = block.table.n_rows, n_features = self.arrays.n_features
         cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
-        if codes.shape[0] != n_rows or block.table.n_features != n_features:
-            raise ValueError("The block does not fit these moments.")
+        self.check_fit(block.table.n_features, classes, codes.shape[0] == n_rows)
         cdef Py_ssize_t affordable = n_rows // (STRIPE_COST_IN_ROWS * n_classes)
         cdef Py_ssize_t n_stripes = 1, most_stripes = min(
             <Py_ssize_t>MOST_STRIPES, max(2, STRIPE_BYTES // cnp.PyArray_NBYTES(self.memory)),

@@ -6,16 +6,10 @@ cdef struct PredictJob:
     const Table* table  # one of these two
     const SparseTable* sparse_table
     const Coefficients* model
-    SparseCoefficients sparse_model
+    const SparseCoefficients* sparse_model
     const Output* out
     Py_ssize_t n_rows
     Py_ssize_t task_rows
-
-
-cdef inline PredictJob new_job(
-    const Coefficients* model, const Output* out, Py_ssize_t n_rows
-) noexcept:
-    return PredictJob(NULL, NULL, model, SparseCoefficients(NULL, NULL), out, n_rows, 0)
 
 
 cdef bint predict_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
@@ -24,7 +18,7 @@ cdef bint predict_task(void* context, Py_ssize_t task, Worker* worker) noexcept 
     if job.table != NULL:
         return kernels.predict(job.table, rows, job.model, job.out, worker.scratch)
     return kernels.predict_sparse(
-        job.sparse_table, rows, job.model, &job.sparse_model, job.out, worker.scratch)
+        job.sparse_table, rows, job.model, job.sparse_model, job.out, worker.scratch)
 
 
 cdef int run_predict_job(PredictJob* job, double row_nanoseconds, Py_ssize_t n_scratch) except -1:
@@ -177,55 +171,58 @@ cdef class Scorer:
         if n_scratch <= STACK_SCRATCH and table.n_rows * row_work < WORK_WORTH_THE_GIL:
             return kernels.predict(
                 table, Span(0, table.n_rows), &scorer.model, out, aligned(scratch))
-        job = new_job(&scorer.model, out, table.n_rows)
-        job.table = table
+        job = PredictJob(table, NULL, &scorer.model, NULL, out, table.n_rows, 0)
         return run_predict_job(&job, row_work, n_scratch)
 
     def predict(self, block, Mode mode, cnp.ndarray out not None, cnp.ndarray labels not None):
         """Fill `out` for a block, and say whether all its values were allowed."""
         cdef Output output = output_to(out, mode, labels)
-        if len(out) != len(block):
-            raise ValueError("The output does not fit the block.")
-        if isinstance(block, SparseBlock):
+        cdef bint is_sparse = isinstance(block, SparseBlock)
+        if len(out) != len(block) or self.schema.n_features != (
+            (<SparseBlock>block).n_features if is_sparse else (<DenseBlock?>block).table.n_features
+        ):
+            raise ValueError("The block does not fit the model or the output.")
+        if is_sparse:
             return self.for_mode(mode).run_sparse(block, &output)
-        if (<DenseBlock?>block).table.n_features != self.schema.n_features:
-            raise ValueError("The block does not fit the model.")
         return self.run(&(<DenseBlock>block).table, &output)
 
-    def leads(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
+    def excesses(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
         """How much more class a's squared distances cost than b's: by feature, and in all."""
         cdef Py_ssize_t n = self.schema.n_features
         if row.shape[0] != n or min(a, b) < 0 or max(a, b) >= self.model.gaussians.n_classes:
             raise ValueError("The row or the classes do not fit the model.")
-        cdef double[::1] values = np.append(row, np.zeros(PAD)), leads = np.empty(n)
-        total = kernels.feature_leads(&self.model.gaussians, &values[0], a, b, &leads[0])
-        return leads.base, total
+        cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n)
+        total = kernels.feature_excesses(&self.model.gaussians, &values[0], a, b, &parts[0])
+        return parts.base, total
 
-    cdef tuple sparse_tables(self):
-        """The arrays of `SparseCoefficients`, and the features that they leave out."""
-        tables = self.extras.get("sparse")
-        if tables is not None:
-            return tables
+    cdef SparseCoefficients sparse_model(self) except *:
         cdef Py_ssize_t stride = padded(self.model.gaussians.n_classes)
-        cdef cnp.ndarray memory = new_buffer((3 * self.schema.n_features + 2) * stride, True)
-        cdef uint8_t[::1] is_distant = np.zeros(self.schema.n_features, np.uint8)
-        with nogil:
-            kernels.prepare_sparse(&self.model, start_of(memory), &is_distant[0])
-        return self.extras.setdefault("sparse", (memory, np.flatnonzero(is_distant)))
-
-    def distant_features(self, Mode mode):
-        """The features that every sparse row must store, if only as a zero."""
-        return self.for_mode(mode).sparse_tables()[1]
+        cdef cnp.ndarray memory, far, distant, offsets
+        if "sparse" not in self.extras:
+            memory = new_buffer((3 * self.schema.n_features + 2) * stride, True)
+            offsets = np.empty(self.schema.n_features, np.uint8)
+            with nogil:
+                kernels.prepare_sparse(
+                    &self.model, start_of(memory), <uint8_t*>cnp.PyArray_DATA(offsets))
+            self.extras.setdefault("sparse", (
+                memory, np.flatnonzero(offsets >= <int>FAR),
+                np.flatnonzero(offsets >= <int>DISTANT)))
+        memory, far, distant = self.extras["sparse"]
+        return SparseCoefficients(
+            start_of(memory), start_of(memory) + 2 * stride,
+            FeatureList(<Py_ssize_t*>cnp.PyArray_DATA(far), len(far)),
+            FeatureList(<Py_ssize_t*>cnp.PyArray_DATA(distant), len(distant)))
 
     cdef bint run_sparse(self, SparseBlock block, const Output* out) except -1:
+        if not self.is_usable:
+            return False
         cdef Py_ssize_t stride = padded(self.model.gaussians.n_classes)
-        cdef const double* zero_row = start_of(self.sparse_tables()[0])
-        cdef PredictJob job = new_job(&self.model, out, block.n_rows)
-        job.sparse_table = &block.table
-        job.sparse_model = SparseCoefficients(zero_row, zero_row + 2 * stride)
-        return self.is_usable and run_predict_job(
-            &job, (10.0 + block.n_entries / <double>block.n_rows) * 2 * stride / kernels.lanes,
-            self.model.gaussians.width + 2 * stride)
+        cdef SparseCoefficients sparse_model = self.sparse_model()
+        cdef PredictJob job = PredictJob(
+            NULL, &block.table, &self.model, &sparse_model, out, block.n_rows, 0)
+        cdef double row_length = 10 + sparse_model.distant.length + block.n_entries // len(block)
+        return run_predict_job(&job, row_length * 2 * stride / kernels.lanes,
+                               2 * (self.model.gaussians.width + stride))
 
 
 cdef extern from "numpy/arrayobject.h":

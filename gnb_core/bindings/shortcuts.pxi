@@ -36,6 +36,13 @@ cdef inline bint are_unchanged(tuple watches) except -1:
     return True
 
 
+cdef inline object comparable(priors):
+    """The priors in a form whose copy shows whether they were edited in place."""
+    if priors is None or isinstance(priors, (dict, list, tuple)):
+        return priors
+    return dict(priors) if isinstance(priors, Mapping) else np.asarray(priors)
+
+
 cdef inline object only_item(values):
     """The item of a list or plain vector of length 1, or else None."""
     if is_sequence(values):
@@ -107,12 +114,13 @@ cdef class Shortcuts:
         """Make `model` current, after adding `part` to its moments, in one uninterrupted step."""
         settings = model.settings
         cdef Smoothing smoothing = Smoothing(
-            settings.var_smoothing, settings.smoothing == "per_feature", settings.ddof,
+            settings.var_smoothing, settings.smoothing == "per_feature",
+            LEAST_UNBIASED_WEIGHT if settings.ddof else INFINITY,
             DBL_MIN if model.has_decayed else 0)
         cdef bint skip_gaps = settings.missing == "ignore"
-        priors_copy = None
-        if parameters is not None and isinstance(parameters[0], (list, dict, cnp.ndarray)):
-            priors_copy = parameters[0].copy()
+        priors_copy = None if parameters is None else comparable(parameters[0])
+        if hasattr(priors_copy, "copy"):
+            priors_copy = priors_copy.copy()
         if part is not None:
             (<Moments?>model.moments).add(part, positions)
         self.model, self.moments, self.schema = model, model.moments, model.schema
@@ -197,9 +205,10 @@ cdef class Shortcuts:
                 and estimator.smoothing is known[2] and estimator.ddof is known[3]
                 and estimator.missing is known[4]):
             return False
+        priors = comparable(priors)
         if cnp.PyArray_Check(priors):
             return is_unchanged(priors, self.priors_copy)
-        return self.priors_copy is None or priors == self.priors_copy
+        return priors is None or priors == self.priors_copy
 
     cdef bint learn_row(self, estimator, x, y, w) except -1:
         cdef double weight

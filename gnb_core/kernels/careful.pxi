@@ -54,7 +54,7 @@ cdef inline vec gather(const double* values, const Query* query, Py_ssize_t j) n
     return load(lanes)
 
 
-cdef double shrunk_lead(
+cdef double shrunk_excess(
     const Coefficients* model, const Query* query, Py_ssize_t a, Py_ssize_t b, int n_shrinks
 ) noexcept nogil:
     """What the values cost class a more than class b, times 2**(-256 * n_shrinks)."""
@@ -64,7 +64,8 @@ cdef double shrunk_lead(
     cdef const Gaussians* gaussians = &model.gaussians
     cdef Py_ssize_t j, row_a = a * gaussians.width, row_b = b * gaussians.width
     cdef vec x, ma, mb, va, vb, narrow_mean, wide_mean, narrow, wide, half = splat(0.5)
-    cdef Pair distance, reach, middle, term, total = pair(zero(), zero())
+    cdef Pair distance, reach, middle, term, logs = pair(zero(), zero()), total = logs
+    cdef vec step = splat(ldexp(1, -256))
     cdef int _shrink
     for j from 0 <= j < query.n_values by LANES:
         x = load(query.values + j)
@@ -78,22 +79,20 @@ cdef double shrunk_lead(
         distance = exact_sum(x, -narrow_mean)
         reach = scaled(distance, half)
         middle = pair_sum(reach, scaled(exact_sum(x, -wide_mean), half))
+        if model.log_term != NULL:
+            logs = exact_sum(load(model.log_term + row_a + j), -load(model.log_term + row_b + j))
         for _shrink in range(n_shrinks):
-            reach = scaled(reach, splat(ldexp(1, -256)))
-            middle = scaled(middle, splat(ldexp(1, -256)))
+            reach, middle, logs = scaled(reach, step), scaled(middle, step), scaled(logs, step)
         reach = pair_product(reach, pair_quotient(exact_sum(wide, -narrow), wide))
         term = pair_sum(
             pair_quotient(pair_product(middle, exact_sum(wide_mean, -narrow_mean)), wide),
             pair_product(pair_quotient(reach, narrow), distance))
-        term = scaled(term, if_less(va, vb, splat(1.0), splat(-1.0)))
-        if model.log_term != NULL and n_shrinks == 0:
-            term = pair_sum(term, exact_sum(
-                load(model.log_term + row_a + j), -load(model.log_term + row_b + j)))
+        term = pair_sum(scaled(term, if_less(va, vb, splat(1.0), splat(-1.0))), logs)
         total = pair_sum(total, pair(if_present(x, term.high), if_present(x, term.low)))
     return rounded_lane_sum(total)
 
 
-cdef double values_lead(
+cdef double values_excess(
     const Coefficients* model, const Query* query, Py_ssize_t a, Py_ssize_t b
 ) noexcept nogil:
     """What the values cost class a more than class b; infinite if that overflows."""
@@ -101,16 +100,16 @@ cdef double values_lead(
     cdef int n_shrinks
     # No term exceeds 2**3072, so the last try cannot overflow.
     for n_shrinks in range(10):
-        difference = shrunk_lead(model, query, a, b, n_shrinks)
+        difference = shrunk_excess(model, query, a, b, n_shrinks)
         if isfinite(difference):
             break
     return ldexp(difference, 256 * n_shrinks)
 
 
-cdef double feature_leads(
+cdef double feature_excesses(
     const Gaussians* gaussians, const double* row, Py_ssize_t a, Py_ssize_t b, double* out
 ) noexcept nogil:
-    """Write each feature's `values_lead`, without log terms, and return that of the row."""
+    """Write each feature's `values_excess`, without log terms, and return that of the row."""
     cdef Coefficients model = Coefficients(gaussians[0], NULL, NULL, NULL)
     cdef double[PAD] value
     cdef Py_ssize_t j
@@ -118,12 +117,12 @@ cdef double feature_leads(
     memset(value, 0, sizeof(value))
     for j in range(gaussians.n_features):
         value[0] = row[j]
-        out[j] = values_lead(&model, &query, a, b)
+        out[j] = values_excess(&model, &query, a, b)
     query = Query(row, gaussians.n_features, NULL, NULL)
-    return values_lead(&model, &query, a, b)
+    return values_excess(&model, &query, a, b)
 
 
-cdef double lead(
+cdef double excess(
     const Coefficients* model, const Query* query, Py_ssize_t a, Py_ssize_t b
 ) noexcept nogil:
     """The cost of class a minus that of class b."""
@@ -131,7 +130,7 @@ cdef double lead(
     # Classes that mirror each other tie, though their sums were taken in another order.
     if fabs(difference) <= 4 * relative_error(&model.gaussians):
         difference = 0
-    difference += values_lead(model, query, a, b)
+    difference += values_excess(model, query, a, b)
     return difference if fabs(difference) > 1e-24 else 0
 
 
@@ -149,7 +148,7 @@ cdef void settle(
     cdef Py_ssize_t k, winner = -1
     for k in range(model.gaussians.n_classes):
         if contends(model, costs, least, k, mode):
-            if winner < 0 or lead(model, query, k, winner) < 0:
+            if winner < 0 or excess(model, query, k, winner) < 0:
                 winner = k
     for k in range(model.gaussians.n_classes):
         if k == winner:
@@ -157,6 +156,6 @@ cdef void settle(
         elif mode == LABEL or model.base[k] == INFINITY:
             costs[k] = INFINITY
         elif contends(model, costs, least, k, mode):
-            costs[k] = max(lead(model, query, k, winner), 0.0)
+            costs[k] = max(excess(model, query, k, winner), 0.0)
         else:
             costs[k] -= least

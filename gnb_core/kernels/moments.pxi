@@ -52,7 +52,7 @@ cdef inline void merge_into(double* at, Py_ssize_t width, Moment b) noexcept nog
     cdef Moment a = load_moment(at, width), both
     cdef vec wa = a.weight.high, wb = b.weight.high
     cdef vec light_weight = minimum(wa, wb)
-    cdef vec share = light_weight / maximum(wa + wb, splat(5e-324))
+    cdef vec share = light_weight / if_equal(wa + wb, zero(), splat(1.0), wa + wb)
     cdef vec lead = (b.mean.high - a.mean.high) + (b.mean.low - a.mean.low)
     cdef vec step = share * if_less(wa, wb, -lead, lead)
     cdef vec heavy = if_less(wa, wb, b.variance, a.variance)
@@ -87,7 +87,7 @@ cdef void merge_class(
 ) noexcept nogil:
     """Add class `part_k` of `part` to class k of `into`."""
     cdef const double* count = part.counts + 2 * part_k
-    if count[0] > 0:
+    if count[0] != 0:  # an overflow's NaN must come through
         merge_planes(planes_of(into, k), planes_of(part, part_k), into.width)
         add_count(into, k, count[0], count[1])
 
@@ -143,9 +143,8 @@ cdef void smooth(
             own = load_moment(planes_of(moments, k) + j, width)
             overall = load_moment(pooled + j, width)
             weight, mean, variance = own.weight.high, own.mean.high, own.variance
-            if smoothing.unbiased:
-                # The margin lets weights that add up to 2 count as 2 in any order.
-                variance = if_less(weight, splat(2 - 1e-12), variance,
+            if smoothing.unbiased_from < INFINITY:
+                variance = if_less(weight, splat(smoothing.unbiased_from), variance,
                                    variance * (weight / (weight - 1.0)))
             if out.count[k] > 0:
                 # A class that never saw a feature borrows it from all classes.

@@ -1,6 +1,26 @@
 # Learning from and predicting sparse rows, in time that follows the stored entries.
 
 
+cdef double weight_without(
+    const SparseTable* table, const double* weights, const Py_ssize_t* rows,
+    Py_ssize_t n_rows, Py_ssize_t feature,
+) noexcept nogil:
+    """The total weight of the rows that do not store this feature."""
+    cdef Py_ssize_t r, low, high, stop
+    cdef Pair total = pair(zero(), zero())
+    for r in range(n_rows):
+        low = table.starts[rows[r]]
+        high = stop = table.starts[rows[r] + 1]
+        while low < high:
+            if table.columns[(low + high) // 2] < feature:
+                low = (low + high) // 2 + 1
+            else:
+                high = (low + high) // 2
+        if low == stop or table.columns[low] != feature:
+            total = plus(total, splat(weights[rows[r]]))
+    return first_lane(total.high)
+
+
 cdef bint learn_sparse(
     const SparseTable* table, const double* weights, const Py_ssize_t* rows,
     Py_ssize_t n_rows, MomentArrays* moments, Py_ssize_t k, double* n_stored,
@@ -39,20 +59,26 @@ cdef bint learn_sparse(
     count = pair(splat(moments.counts[2 * k]), splat(moments.counts[2 * k + 1]))
     for j from 0 <= j < moments.n_features by LANES:
         absent = pair_sum(count, scaled(load_moment(planes + j, width).weight, splat(-1.0))).high
-        absent = if_less(load(n_stored + j), splat(n_rows), maximum(absent, zero()), zero())
-        merge_into(planes + j, width, point(zero(), absent))
+        store(values, absent)
+        for i in range(LANES):
+            if n_stored[j + i] == n_rows:
+                values[i] = 0
+            elif weights != NULL and values[i] < 1e-16 * moments.counts[2 * k]:
+                # Too small a remainder to have survived the subtraction.
+                values[i] = weight_without(table, weights, rows, n_rows, j + i)
+        merge_into(planes + j, width, point(zero(), load(values)))
         store(planes + WEIGHT * width + j, first_lanes(count.high, moments.n_features - j))
         store(planes + WEIGHT_LOW * width + j, first_lanes(count.low, moments.n_features - j))
     return True
 
 
 cdef void prepare_sparse(
-    const Coefficients* model, double* out, uint8_t* is_distant
+    const Coefficients* model, double* out, uint8_t* offsets
 ) noexcept nogil:
-    """Fill zeroed memory with the two arrays of `SparseCoefficients`, in order.
+    """Fill zeroed memory with the two arrays of `SparseCoefficients`, and give the offsets.
 
-    A feature whose zeros cost too much to cancel even in double-double is marked as
-    distant and left out of the zero row. Rows must store it.
+    A FAR feature's zeros cost so much that the careful path must see them. A DISTANT
+    one's would not cancel even in double-double, so every row spells them out instead.
     """
     cdef const Gaussians* gaussians = &model.gaussians
     cdef Py_ssize_t j, k, stride = padded(gaussians.n_classes)
@@ -66,9 +92,9 @@ cdef void prepare_sparse(
         largest = zero()
         for k from 0 <= k < stride by LANES:
             largest = maximum(largest, magnitude(load(at + k) * load(at + stride + k)))
-        is_distant[j] = lane_min(-largest) < -1e7
+        offsets[j] = (lane_min(-largest) < -10) + (lane_min(-largest) < -1e7)
         for k from 0 <= k < stride by LANES:
-            z = zero() if is_distant[j] else load(at + k) * load(at + stride + k)
+            z = zero() if offsets[j] == DISTANT else load(at + k) * load(at + stride + k)
             store(at + 2 * stride + k, z * z)
             total = plus(pair(load(out + k), load(out + stride + k)), z * z)
             store(out + k, total.high)
@@ -101,6 +127,24 @@ cdef inline void sparse_costs(
         store(costs + k, load(base + k) + (stored.high + if_present(stored.low, stored.low)))
 
 
+cdef inline Query sparse_query(
+    const SparseTable* table, Py_ssize_t row, FeatureList wanted, double* values,
+    Py_ssize_t* features, const double* base,
+) noexcept nogil:
+    """The row's entries, with an explicit zero for each wanted feature that it lacks."""
+    cdef Py_ssize_t entry = table.starts[row], stop = table.starts[row + 1], i = 0, n = 0
+    while entry < stop or i < wanted.length:
+        if entry < stop and (i == wanted.length or table.columns[entry] <= wanted.features[i]):
+            features[n], values[n] = table.columns[entry], table.values[entry]
+            entry += 1
+        else:
+            features[n], values[n] = wanted.features[i], 0
+        i += i < wanted.length and wanted.features[i] == features[n]
+        n += 1
+    memset(values + n, 0, (padded(n) - n) * sizeof(double))
+    return Query(values, n, features, base)
+
+
 cdef inline bint has_large_base(
     const Coefficients* model, const double* base, const double* costs, Mode mode
 ) noexcept nogil:
@@ -118,23 +162,18 @@ cdef bint predict_sparse(
     const SparseTable* table, Span rows, const Coefficients* model,
     const SparseCoefficients* sparse, const Output* out, double* scratch,
 ) noexcept nogil:
-    """Predict a span of rows. `scratch` holds a padded row and two padded costs."""
-    cdef Py_ssize_t row, i, start, n, width = model.gaussians.width
-    cdef double* costs = scratch + width
+    """Predict a span of rows. `scratch` holds two padded rows and two padded costs."""
+    cdef Py_ssize_t* features = <Py_ssize_t*>(scratch + model.gaussians.width)
+    cdef double* costs = scratch + 2 * model.gaussians.width
     cdef double* base = costs + padded(model.gaussians.n_classes)
+    cdef Py_ssize_t row
     cdef Query query
     for row in range(rows.start, rows.stop):
-        start = table.starts[row]
-        n = table.starts[row + 1] - start
-        memcpy(scratch, table.values + start, n * sizeof(double))
-        memset(scratch + n, 0, (padded(n) - n) * sizeof(double))
-        query = Query(scratch, n, table.columns + start, base)
+        query = sparse_query(table, row, sparse.distant, scratch, features, base)
         sparse_costs(model, sparse, &query, base, costs)
         if has_large_base(model, base, costs, out.mode):
-            memset(scratch, 0, width * sizeof(double))
-            for i in range(start, start + n):
-                scratch[table.columns[i]] = table.values[i]
-            query = Query(scratch, model.gaussians.n_features, NULL, model.base)
+            query = sparse_query(table, row, sparse.far, scratch, features, base)
+            sparse_costs(model, sparse, &query, base, costs)
         if not finish_row(model, &query, costs, out, row):
             return False
     return True

@@ -64,6 +64,7 @@ cdef inline void widen_as(
 cdef inline void widen(
     Kind kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
 ) noexcept nogil:
+    cdef Py_ssize_t i
     if kind == FLOAT64:
         widen_as(<double*>NULL, source, stride, n, out)
     elif kind == FLOAT32:
@@ -84,6 +85,9 @@ cdef inline void widen(
         widen_as(<uint16_t*>NULL, source, stride, n, out)
     else:
         widen_as(<uint8_t*>NULL, source, stride, n, out)
+        # NumPy takes any byte but 0 for true.
+        for i in range(n if kind == BOOL else 0):
+            out[i] = min(out[i], 1.0)
 
 
 cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:

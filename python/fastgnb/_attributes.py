@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core import Densities, Moments, Schema, Scorer
+from fastgnb._core import LEAST_UNBIASED_WEIGHT, Densities, Moments, Schema, Scorer
 from fastgnb._model import (
     MEAN,
     MEAN_LOW,
@@ -115,7 +115,7 @@ def as_model(
 
     variance, weight = np.maximum(now.variance - now.epsilon, 0), planes[:, WEIGHT]
     if settings.ddof:
-        variance *= np.where(weight >= 2 - 1e-12, 1 - 1 / np.maximum(weight, 1), 1)
+        variance *= np.where(weight >= LEAST_UNBIASED_WEIGHT, 1 - 1 / np.maximum(weight, 1), 1)
         respread |= changed
     np.copyto(planes[:, VARIANCE], variance, where=respread | was_unseen)
     np.copyto(planes[:, MEAN], now.mean, where=moved | was_unseen)

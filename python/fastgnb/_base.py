@@ -30,6 +30,15 @@ class Classifier:
         self._state = State()
         return self
 
+    def _own_attributes(self) -> dict[str, Any]:
+        """The instance's attributes, with those in a subclass's slots."""
+        state: Any = object.__getstate__(self)
+        return vars(self) | (state[1] if isinstance(state, tuple) else {})
+
+    def _take_attributes(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters, by name."""
         params = {name: getattr(self, name) for name in _defaults(type(self))}  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ target: str
 available_targets: tuple[str, ...]
 lanes: int
 MODES: tuple[int, int, int, int]
-MOST_PARAMETERS: int
+LEAST_UNBIASED_WEIGHT: float
 
 class DenseBlock:
     def __init__(self, source: Array | list[Array]) -> None: ...
@@ -21,7 +21,7 @@ class SparseBlock:
     starts: Array
     columns: Array
     values: Array
-    def __init__(self, starts: Array, columns: Array, values: Array) -> None: ...
+    def __init__(self, starts: Array, columns: Array, values: Array, n_features: int) -> None: ...
     def __len__(self) -> int: ...
 
 class Schema:
@@ -78,8 +78,7 @@ class Scorer:
     def predict(
         self, block: DenseBlock | SparseBlock, mode: int, out: Array, labels: Array
     ) -> bool: ...
-    def leads(self, row: Array, a: int, b: int) -> tuple[Array, float]: ...
-    def distant_features(self, mode: int) -> Array: ...
+    def excesses(self, row: Array, a: int, b: int) -> tuple[Array, float]: ...
 
 class Shortcuts:
     model: Model | None

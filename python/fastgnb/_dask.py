@@ -115,9 +115,12 @@ def _score_partition(scorer: Scorer, X: Any, y: Any, sample_weight: Any) -> tupl
 
 def _split(data: Any) -> list[Any]:
     """Delayed blocks of whole rows."""
+    # Optimised apart, X and y would each get their own partitions, and their own run of
+    # any shuffle before them, which parts the rows from their labels.
     if not isinstance(data, da.Array):
-        return list(data.to_delayed())
-    return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
+        return list(data.to_delayed(optimize_graph=False))
+    whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
 def _known_lengths(data: Any) -> tuple[Any, ...]:

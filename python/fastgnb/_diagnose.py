@@ -7,10 +7,9 @@ import sys
 import numpy as np
 
 from fastgnb._core import Schema, Scorer
-from fastgnb._settings import Settings
+from fastgnb._settings import DEFAULTS, Settings
 from fastgnb._warn import warn
 
-DEFAULT_VAR_SMOOTHING = 1e-9
 DROWNING_RATIO = 1000
 
 
@@ -41,7 +40,7 @@ def variance_error(scorer: Scorer, settings: Settings) -> ValueError | None:
 
 
 def warn_of_drowned_features(scorer: Scorer, settings: Settings) -> None:
-    if settings.smoothing != "shared" or settings.var_smoothing != DEFAULT_VAR_SMOOTHING:
+    if settings.smoothing != DEFAULTS.smoothing or settings.var_smoothing != DEFAULTS.var_smoothing:
         return
     spread, epsilon = scorer.densities.pooled_variance, scorer.densities.epsilon[0]
     drowned = ((spread < epsilon / DROWNING_RATIO) & (spread > 0)).nonzero()[0]

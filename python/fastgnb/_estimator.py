@@ -147,7 +147,7 @@ class GaussianNB(Classifier):
             if not isinstance(other, GaussianNB):
                 raise TypeError(f"Can only merge fastgnb's GaussianNB, not {type(other)}.")
         merged = type(self).__new__(type(self))
-        vars(merged).update(vars(self), priors=copy.copy(self.priors))
+        merged._take_attributes(self._own_attributes() | {"priors": copy.copy(self.priors)})
         models: list[GaussianNB] = [merged, *others]
         merged._state = _learn.merge([m._state for m in models], [m._parameters() for m in models])
         return merged
@@ -246,12 +246,12 @@ class GaussianNB(Classifier):
     def __getstate__(self) -> dict[str, Any]:
         from fastgnb import _record
 
-        return vars(self) | {"_state": _record.to_record(self._state)}
+        return self._own_attributes() | {"_state": _record.to_record(self._state)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         from fastgnb import _record
 
-        vars(self).update(saved, _state=_record.from_record(saved["_state"]))
+        self._take_attributes(saved | {"_state": _record.from_record(saved["_state"])})
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state.is_fitted()

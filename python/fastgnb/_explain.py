@@ -117,16 +117,16 @@ def explain(scorer: Scorer, x: Any, label: Any, versus: Any) -> Explanation:
     pair = _choose_classes(scorer, row, label, versus)
     values, variances = _values_of(row), densities.variance[pair]
 
-    leads, total_lead = scorer.leads(values, pair[1], pair[0])
+    excesses, total_excess = scorer.excesses(values, pair[1], pair[0])
     differs = (variances[0] != variances[1]) & ~np.isnan(values)
     log_terms = np.zeros(schema.n_features)
     log_terms[differs] = np.diff(np.log(variances[:, differs]), axis=0)[0] / 2
     prior = float(np.subtract(*np.log(densities.prior[pair])))
-    contributions = leads + log_terms
+    contributions = excesses + log_terms
     return Explanation(
         schema.labels[pair[0]],
         schema.labels[pair[1]],
-        prior + total_lead + math.fsum(log_terms),
+        prior + total_excess + math.fsum(log_terms),
         prior,
         contributions,
         feature_names(schema),

@@ -14,6 +14,7 @@ from fastgnb._types import Array
 
 # What needs converting is converted this many values at a time.
 BLOCK_VALUES = 2**19
+_TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class Features(NamedTuple):
@@ -45,7 +46,16 @@ def read_features(X: Any) -> Features:
         import fastgnb._frames
 
         return fastgnb._frames.read_frame(X)
-    return read_array(np.asanyarray(X))
+    array = np.asanyarray(X)
+    if array.ndim == 0:
+        raise ValueError(f"Expected 2D array, got {type(X).__name__} instead.")
+    return read_array(array)
+
+
+def as_array(vector: Any) -> Array:
+    """`np.asarray`, which alone would fill the nulls of a dictionary-encoded Arrow column."""
+    has_nulls = hasattr(vector, "to_pylist") and vector.null_count > 0
+    return np.array(vector.to_pylist(), object) if has_nulls else np.asarray(vector)
 
 
 def is_lazy(X: Any) -> bool:
@@ -137,7 +147,7 @@ def _objects_as_floats(values: Array, columns: Sequence[Any], first_row: int) ->
     for (i, j), value in np.ndenumerate(values):
         if isinstance(value, (str, bytes)):
             raise not_numbers(columns[j], f"the text {value[:40]!r}", first_row + i)
-        if isinstance(value, (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)):
+        if isinstance(value, _TIME_TYPES) or type(value).__name__ == "Period":
             raise not_numbers(columns[j], "a date or time", first_row + i)
         if isinstance(value, (complex, np.complexfloating)):
             raise not_numbers(columns[j], "a complex number", first_row + i)

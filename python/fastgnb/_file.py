@@ -12,9 +12,9 @@ import numpy as np
 
 from fastgnb._attributes import NAMES
 from fastgnb._json_labels import (
-    decode_labels,
+    decode_classes,
     decode_values,
-    encode_labels,
+    encode_classes,
     encode_value,
 )
 from fastgnb._record import PLANES, check_version, from_record, to_record
@@ -143,7 +143,7 @@ def _encode_attribute(name: str, value: Any) -> Any:
     if value is None:
         return None
     if name == "classes_":
-        return encode_labels(value)
+        return encode_classes(value)
     if name == "feature_names_in_":
         return [encode_value(each) for each in value]
     return int(value) if name == "n_features_in_" else np.asarray(value, np.float64).tolist()
@@ -153,7 +153,7 @@ def _decode_attribute(name: str, value: Any) -> Any:
     if value is None:
         return None
     if name == "classes_":
-        return decode_labels(value)
+        return decode_classes(value)
     if name == "feature_names_in_":
         return np.array(decode_values(value), object)
     if name == "n_features_in_" and (type(value) not in (int, float) or value % 1):
@@ -184,7 +184,7 @@ def _decode_parameters(encoded: dict[str, Any]) -> dict[str, Any]:
 def _encode_learnt(learnt: dict[str, Any]) -> dict[str, Any]:
     names = learnt["feature_names"]
     return learnt | {
-        "classes": encode_labels(learnt["classes"]),
+        "classes": encode_classes(learnt["classes"]),
         "feature_names": names and [encode_value(name) for name in names],
         **{key: learnt[key].tolist() for key in _MOMENTS if learnt[key] is not None},
     }
@@ -196,7 +196,7 @@ def _decode_learnt(encoded: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f'"{key}" must be true or false')
     names = encoded["feature_names"]
     return encoded | {
-        "classes": decode_labels(encoded["classes"]),
+        "classes": decode_classes(encoded["classes"]),
         "feature_names": None if names is None else tuple(decode_values(names)),
         **{key: _numbers(key, encoded[key]) for key in _MOMENTS},
     }

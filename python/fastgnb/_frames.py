@@ -10,6 +10,7 @@ import numpy as np
 from fastgnb._core import DenseBlock, is_readable, read_arrow
 from fastgnb._features import (
     Features,
+    as_array,
     as_floats,
     check_dimensions,
     is_single,
@@ -48,11 +49,8 @@ def _read_pandas(X: Any) -> Features:
     n_rows, n_features = X.shape
     columns = X.columns.tolist()
     names = _text_names(columns)
-    if n_rows * n_features <= SMALL_FRAME or _is_one_array(X):
-        matrix = X.to_numpy()
-        # Small integers beside float32 also come out as float32.
-        if is_readable(matrix) and (matrix.dtype.char != "f" or all(map(is_single, X.dtypes))):
-            return read_array(matrix, names)
+    if (matrix := _as_one_matrix(X, n_rows * n_features <= SMALL_FRAME)) is not None:
+        return read_array(matrix, names)
 
     arrays = [_column_values(series, name) for name, series in X.items()]
     n_converted = sum(not _is_ready(array) for array in arrays)
@@ -67,10 +65,21 @@ def _read_pandas(X: Any) -> Features:
     return Features(n_rows, n_features, names, all(is_single(a.dtype) for a in arrays), blocks)
 
 
-def _is_one_array(X: Any) -> bool:
-    """Whether `to_numpy` gives a view: then two calls give the same memory."""
-    head = X.iloc[:1]
-    return np.may_share_memory(head.to_numpy(), head.to_numpy())
+def _as_one_matrix(X: Any, may_copy: bool) -> Array | None:
+    with np.errstate(invalid="ignore"):
+        if not may_copy:
+            # If `to_numpy` gives a view, two calls give the same memory.
+            head = X.iloc[:1]
+            if not np.may_share_memory(head.to_numpy(), head.to_numpy()):
+                return None
+        matrix: Array = X.to_numpy()
+    if matrix.dtype == np.float64:
+        return matrix
+    # Any other common type may have turned a null into an integer, or an integer into float32.
+    types = set(X.dtypes.tolist())
+    if not is_readable(matrix) or not all(isinstance(kind, np.dtype) for kind in types):
+        return None
+    return matrix if all(is_single(t) for t in types) or len(types) == 1 else matrix.astype(float)
 
 
 def _column_values(series: Any, name: object) -> Any:
@@ -105,13 +114,20 @@ def _read_arrow(X: Any) -> Features:
             raise not_numbers(name, "dates or times")
         if code.startswith(("u", "U", "z", "Z", "v", "w")):
             raise not_numbers(name, "text")
-        if code.startswith("+"):
-            raise not_numbers(name, "nested values")
+        if code.startswith(("+", "x")):
+            raise not_numbers(name, "values of a nested or extension type")
+        if code.startswith("_"):
+            raise not_numbers(name, "values of a type that Arrow lacks")
+    if not hasattr(X, "__getitem__") or len(set(names)) < len(names):
+        raise ValueError(
+            "X has decimal, half-float or dictionary columns, which can be read only from a table "
+            "with distinct column names. Cast them to float64."
+        )
 
     def converted() -> Iterator[DenseBlock]:
         """The library itself converts decimals, half floats and dictionaries."""
         for rows in row_slices(len(X), len(names), LEAST_BLOCK_ROWS):
             part = X[rows]
-            yield DenseBlock([_readable(np.asarray(part[n]), n, rows.start) for n in names])
+            yield DenseBlock([_readable(as_array(part[n]), n, rows.start) for n in names])
 
     return Features(len(X), len(names), names, is_float32, converted)

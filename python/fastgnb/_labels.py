@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core import Schema, factorize, factorize_objects
+from fastgnb._features import as_array
 from fastgnb._sklearn import warn_of_column_vector
 from fastgnb._types import Array
 
@@ -45,7 +46,7 @@ def _factorize(y: Any) -> tuple[Array, Array]:
             return _factorize_pandas(getattr(y, "array", y))
         if isinstance(y, np.ndarray) and np.ma.is_masked(y):
             raise ValueError(_MISSING)
-        y = np.asarray(y)
+        y = as_array(y)
     if y.ndim != 1:
         y = _as_vector(y)
     if y.dtype.kind in "biufUSMm":
@@ -135,13 +136,18 @@ def is_missing(value: object) -> bool:
 def _sorted_unique(labels: Array) -> Array:
     try:
         ordered = np.sort(labels)
-    except TypeError:
+        repeats = ordered[1:] == ordered[:-1]
+        if np.count_nonzero(repeats):
+            ordered = np.delete(ordered, repeats.nonzero()[0])
+        # Objects can compare in any way, and not be found again where they were sorted to.
+        if labels.dtype.hasobject and (ordered[ordered.searchsorted(labels)] != labels).any():
+            raise TypeError
+    except (TypeError, IndexError):
         names = sorted({type(label).__name__ for label in labels})
         raise ValueError(
             f"Unknown label type: a mix of labels that cannot be sorted ({', '.join(names)})."
         ) from None
-    repeats = ordered[1:] == ordered[:-1]
-    return np.delete(ordered, repeats.nonzero()[0]) if np.count_nonzero(repeats) else ordered
+    return ordered
 
 
 def _joined(parts: Sequence[Array]) -> Array:

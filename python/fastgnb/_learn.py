@@ -12,7 +12,7 @@ from fastgnb._diagnose import variance_error, warn_of_drowned_features
 from fastgnb._features import Features, check_not_empty, is_lazy, read_features
 from fastgnb._labels import encode_labels, locate
 from fastgnb._model import Model, check_total_weight, combine, learn_batch, require_weight
-from fastgnb._names import check_count, check_features, names_error
+from fastgnb._names import check_features, names_error
 from fastgnb._rows import read_row
 from fastgnb._settings import COUNT_MISMATCH, Settings, check_settings, require_priors_by_label
 from fastgnb._state import Parameters, State
@@ -37,15 +37,16 @@ def _learn_any(X: Any, features: Features, y: Any, sample_weight: Any, settings:
 def fit_batches(batches: Iterable[Sequence[Any]], parameters: Parameters) -> State:
     settings = check_settings(*parameters)
     require_priors_by_label(settings)
-    state = State()
+    state, known = State(), None
     for batch in batches:
         if not isinstance(batch, (tuple, list)) or len(batch) not in (2, 3):
             raise ValueError("Each batch must be (X, y) or (X, y, sample_weight).")
-        part = learn_part(*batch, settings=settings, known=state.model and state.model.schema)
+        part = learn_part(*batch, settings=settings, known=known)
         # Let go of this batch before the next one is read.
         del batch
         if part is not None:
             _absorb(state, state.model, part, parameters)
+            known = known if known and known.names else part.schema
     if state.model is None:
         raise ValueError("The batches hold 0 sample(s) while a minimum of 1 is required.")
     return _finished(state.model, parameters)
@@ -188,13 +189,14 @@ def merge(states: Sequence[State], parameters: Sequence[Parameters]) -> State:
     if models:
         for model in models[1:]:
             _check_mergeable(models[0].schema, model.schema, settings)
-        merged.commit(combine(models).with_settings(settings), parameters[0])
+        # Positional priors follow the classes' present order, which an edit may have changed.
+        classes = models[0].schema.classes if settings.has_positional_priors else None
+        merged.commit(combine(models, classes).with_settings(settings), parameters[0])
     return merged
 
 
 def _check_mergeable(first: Schema, other: Schema, settings: Settings) -> None:
     if first.names != other.names:
         raise names_error(first.names or (), other.names or ())
-    check_count(first, other.n_features)
     if first.labels != other.labels:
         require_priors_by_label(settings)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core import Moments, Schema, SparseBlock
-from fastgnb._features import Features, bad_value_error, check_not_empty, numbered_blocks
+from fastgnb._features import Features, as_array, bad_value_error, check_not_empty, numbered_blocks
 from fastgnb._labels import Labels, encode_labels, locate, unite
+from fastgnb._names import check_count
 from fastgnb._settings import Settings, priors_for
 from fastgnb._types import Array
 
@@ -74,9 +75,13 @@ def _learn_sparse(
     )
 
 
+class SparseGapsError(ValueError, TypeError):
+    """Also a TypeError, which is how scikit-learn's estimators refuse sparse input."""
+
+
 def refuse_sparse_gaps(skip_gaps: bool) -> None:
     if skip_gaps:
-        raise ValueError(
+        raise SparseGapsError(
             'Sparse input does not work with missing="ignore": its absent entries are zeros, '
             "not gaps. Pass a dense array."
         )
@@ -97,7 +102,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
         return None
     if hasattr(sample_weight, "filled") and np.ma.is_masked(sample_weight):
         raise ValueError("sample_weight has masked values.")
-    weights = np.asarray(sample_weight)
+    weights = as_array(sample_weight)
     try:
         if weights.dtype.kind not in "biufO":
             raise TypeError(f"its type is {weights.dtype}")
@@ -139,6 +144,7 @@ def combine(models: Sequence[Model], classes: Array | None = None) -> Model:
     schema = Schema(classes, first.schema.n_features, first.schema.names)
     moments = Moments(len(classes), schema.n_features)
     for model in models:
+        check_count(schema, model.schema.n_features)
         moments.add(model.moments, locate(model.schema.classes, schema))
     is_float32 = all(model.is_float32 for model in models)
     return Model(moments, schema, first.settings, is_float32, any(m.has_decayed for m in models))

@@ -17,7 +17,7 @@ from fastgnb._features import (
 )
 from fastgnb._labels import encode_labels, locate, unite
 from fastgnb._model import check_total_weight, read_labels, read_weights, refuse_sparse_gaps
-from fastgnb._names import check_features
+from fastgnb._names import check_count, check_features
 from fastgnb._rows import read_row
 from fastgnb._types import Array
 
@@ -96,13 +96,11 @@ def _read(scorer: Scorer, X: Any) -> Features:
 
 
 def run(scorer: Scorer, features: Features, mode: int, labels: Array) -> Array:
+    check_count(scorer.schema, features.n_features)  # a lazy array's shape can be wrong
     out = scorer.new_output(features.n_rows, mode, features.is_float32, labels)
     for first_row, block in numbered_blocks(features):
         if isinstance(block, SparseBlock):
-            from fastgnb._sparse import storing
-
             refuse_sparse_gaps(scorer.skip_gaps)
-            block = storing(block, scorer.distant_features(mode), features.n_features)
         if not scorer.predict(block, mode, out[first_row : first_row + len(block)], labels):
             raise bad_value_error(features, scorer.skip_gaps)
     return out

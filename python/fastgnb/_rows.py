@@ -14,7 +14,7 @@ from fastgnb._types import Array
 
 def read_row(x: Any, schema: Schema | None, *, may_name: bool = False) -> Features:
     """A row in the schema's order. With `may_name`, a mapping may bring the first names."""
-    if _is_mapping(x):
+    if _is_mapping(x, schema):
         features = _read_mapping(dict(x.items()), schema, may_name)
     else:
         features = read_features(_as_matrix(x))
@@ -28,10 +28,11 @@ def read_row(x: Any, schema: Schema | None, *, may_name: bool = False) -> Featur
     return features._replace(names=schema.names or features.names)
 
 
-def _is_mapping(x: Any) -> bool:
+def _is_mapping(x: Any, schema: Schema | None) -> bool:
     if hasattr(type(x), "iloc"):
-        # A pandas row goes by name if it has names.
-        return bool(x.ndim == 1 and all(isinstance(key, str) for key in x.index))
+        # A pandas row goes by name if it has names, or if the model's names are no text either.
+        has_other_names = schema is not None and schema.names and not schema.has_text_names
+        return bool(x.ndim == 1 and (has_other_names or all(isinstance(k, str) for k in x.index)))
     return hasattr(x, "items") and not hasattr(x, "tocsr")
 
 
@@ -42,6 +43,8 @@ def _read_mapping(x: dict[Any, Any], schema: Schema | None, may_name: bool) -> F
             raise ValueError("x goes by feature name, but the model's feature names repeat.")
         if unknown := x.keys() - set(names):
             raise names_error(names, [*names, *unknown])
+    elif schema is not None and x.keys() == set(range(schema.n_features)):
+        names = tuple(range(schema.n_features))
     elif schema is None or may_name:
         names = tuple(name.item() if isinstance(name, np.generic) else name for name in x)
     else:

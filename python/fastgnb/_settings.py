@@ -38,8 +38,15 @@ class Settings(NamedTuple):
     def skip_gaps(self) -> bool:
         return self.missing == "ignore"
 
+    @property
+    def has_positional_priors(self) -> bool:
+        return self.priors is not None and self.priors.labels is None
+
     def as_parameters(self) -> dict[str, Any]:
         return self._asdict() | {"priors": self.priors and self.priors.as_parameter()}
+
+
+DEFAULTS = Settings(None, 1e-9, "shared", 0, "raise")
 
 
 def check_settings(
@@ -93,13 +100,14 @@ def priors_for(priors: Priors | None, schema: Schema) -> Array | None:
     if positions.min() < 0:
         raise ValueError(
             f"{COUNT_MISMATCH} priors goes by label and has none for "
-            f"{schema.classes[positions < 0]}."
+            f"{schema.classes[positions < 0]}. (Inside an ensemble that renumbers the labels, "
+            "give the priors as a list.)"
         )
     return values[positions]
 
 
 def require_priors_by_label(settings: Settings) -> None:
-    if settings.priors is not None and settings.priors.labels is None:
+    if settings.has_positional_priors:
         raise ValueError(
             "Positional priors cannot follow classes that are found on the way. "
             "Give priors by label, as a dict such as {'spam': 0.2, 'ham': 0.8}."

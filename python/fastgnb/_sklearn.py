@@ -176,12 +176,15 @@ def to_sklearn(scorer: Scorer, settings: Settings, has_counts: bool) -> Any:
     if (order != np.arange(len(order))).any():
         raise ValueError("classes_ is not sorted, so scikit-learn would learn the wrong classes.")
     priors = None if settings.priors is None else densities.prior / densities.prior.sum()
-    model = _their_class()(priors=priors, var_smoothing=settings.var_smoothing)
+    # It adds one epsilon to all features. From per-feature ones, only the least drowns none.
+    least, most = densities.epsilon.min(), densities.epsilon.max()
+    var_smoothing = settings.var_smoothing * (float(least / most) if most > 0 else 1)
+    model = _their_class()(priors=priors, var_smoothing=var_smoothing)
     model.classes_ = schema.classes.copy()
     model.theta_ = densities.mean.copy()
     model.var_ = densities.variance.copy()
     model.class_prior_ = densities.prior.copy()
-    model.epsilon_ = densities.epsilon.max()
+    model.epsilon_ = least
     model.n_features_in_ = schema.n_features
     if has_counts:
         model.class_count_ = densities.count.copy()

@@ -51,15 +51,6 @@ def _as_block(X: Any) -> SparseBlock:
         return _as_block(X)
     n_entries = starts[-1]
     values = as_floats(X.data[:n_entries, None], [0], 0)[:, 0]
-    return SparseBlock(starts, columns[:n_entries], np.require(values, requirements=["C", "A"]))
-
-
-def storing(block: SparseBlock, features: Array, n_features: int) -> SparseBlock:
-    """The same rows, with an explicit zero wherever one of these features is absent."""
-    if len(features) == 0:
-        return block
-    rows = np.arange(len(block))
-    all_rows = np.concatenate([rows.repeat(np.diff(block.starts)), rows.repeat(len(features))])
-    columns = np.concatenate([block.columns, np.tile(features, len(block))])
-    values = np.concatenate([block.values, np.zeros(len(block) * len(features))])
-    return _as_block(sparse.csr_array((values, (all_rows, columns)), (len(block), n_features)))
+    return SparseBlock(
+        starts, columns[:n_entries], np.require(values, requirements=["C", "A"]), X.shape[1]
+    )

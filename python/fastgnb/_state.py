@@ -10,7 +10,7 @@ from fastgnb import _attributes
 from fastgnb._core import Scorer, Shortcuts
 from fastgnb._diagnose import variance_error
 from fastgnb._model import Model
-from fastgnb._settings import Settings, check_settings
+from fastgnb._settings import DEFAULTS, Settings, check_settings
 from fastgnb._sklearn import not_fitted_error
 
 # The estimator's parameters as they were given, in the order of `Settings`.
@@ -25,11 +25,12 @@ class State(Shortcuts):
     """
 
     # Stand in for the model's settings in an estimator that was filled in by hand.
-    assigned_under: Parameters = (None, 1e-9, "shared", 0, "raise")
+    assigned_under: Parameters = DEFAULTS
 
     @property
     def settings(self) -> Settings:
-        return self.model.settings if self.model else check_settings(*self.assigned_under)
+        with self.lock:
+            return self.model.settings if self.model else check_settings(*self.assigned_under)
 
     def get(self, name: str) -> Any:
         """The attribute, or None. Later writes into it count as edits."""
@@ -54,6 +55,8 @@ class State(Shortcuts):
         return self.model and _attributes.learnt(name, self.model, self.densities)
 
     def assign(self, name: str, value: Any, parameters: Parameters) -> None:
+        if name in ("class_prior_", "class_count_") and hasattr(value, "keys"):
+            value = self._in_class_order(value)
         if value is not None and not np.isscalar(value):
             value = np.asarray(value)
             # The bytes of NumPy's variable-width strings would not show an edit.
@@ -62,6 +65,12 @@ class State(Shortcuts):
             self.publish(None, (), True)
             self.attributes[name] = value
             self.assigned_under = parameters
+
+    def _in_class_order(self, values: Any) -> Any:
+        """A dict or pandas Series goes by label, if its keys are the labels."""
+        with self.lock:
+            labels = np.ravel(self.peek("classes_")).tolist()
+        return [values[label] for label in labels] if set(values.keys()) == set(labels) else values
 
     def is_fitted(self) -> bool:
         with self.lock:
