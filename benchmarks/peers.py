@@ -133,7 +133,9 @@ def mlpack_fit(X, y):
 
 
 def mlpack_predictor(X, y):
-    model = mlpack_fit(X, y)
+    # Its columns follow the order in which the labels first appear.
+    order = np.argsort(y, kind="stable")
+    model = mlpack_fit(X[order], y[order])
     return lambda X: mlpack.nbc(input_model=model, test=X)["probabilities"]
 
 
