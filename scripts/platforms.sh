@@ -53,12 +53,14 @@ step_git() {
 }
 
 step_pythons() {
-  local spec name
+  local spec name frames
   for spec in python=3.11 python=3.12 python=3.13 python-gil=3.14 python-freethreading=3.14; do
     name=${spec/=/-}
     micromamba create --quiet --yes --prefix "$work/conda-$name" --channel conda-forge "$spec"
     "$work/conda-$name/bin/python" -VV
-    test_build "$name" "$work/conda-$name/bin/python" scikit-learn pandas pyarrow
+    frames=(pandas pyarrow polars)
+    [[ $spec != *freethreading* ]] || frames=()
+    test_build "$name" "$work/conda-$name/bin/python" scikit-learn "${frames[@]}"
   done
 }
 
@@ -67,11 +69,11 @@ step_oldest() {
 }
 
 step_clang() {
-  CC=clang test_build clang python3
+  CC=clang test_build clang python3 pandas pyarrow polars
 }
 
 step_scalar() {
-  test_build scalar python3 -Csetup-args=-Dscalar=true
+  test_build scalar python3 pandas pyarrow polars -Csetup-args=-Dscalar=true
   "$work/scalar/bin/python" examples/watermelon.py | grep "doubles per vector: 1"
 }
 

@@ -1,6 +1,9 @@
 """Arrays of every type and layout give the results of clean float64 data."""
 
+import ctypes
 import datetime
+import itertools
+import mmap
 import sys
 import tracemalloc
 
@@ -78,6 +81,19 @@ def test_broadcast_rows_and_columns():
     for repeated in (np.broadcast_to(X[0], X.shape), np.broadcast_to(X[:, :1], X.shape)):
         assert_array_equal(model.predict_proba(repeated), model.predict_proba(repeated.copy()))
         assert_identical(GaussianNB().fit(repeated, Y), GaussianNB().fit(repeated.copy(), Y))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="calls mprotect")
+@pytest.mark.parametrize("order", "CF")
+def test_nothing_is_read_past_the_end(order):
+    size = 64 * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.float64)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), 1, 0) == 0
+    for shape in itertools.product([3, 8, 32, 33, 64, 71], [1, 3, 8, 13, 130, 259]):
+        data, y = blobs(*shape, 2)
+        edge = memory[size // 8 - data.size : size // 8].reshape(shape, order=order)
+        edge[:] = data
+        assert_identical(GaussianNB().fit(edge, y), GaussianNB().fit(data, y), edge)
 
 
 def test_read_only_memmap(tmp_path):

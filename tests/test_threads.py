@@ -167,4 +167,6 @@ def test_calls_leak_nothing():
         )
 
     before = usage(100)
-    assert np.abs(usage(2000) - before).max() < 200
+    new_blocks, *new_references = usage(2000) - before
+    assert new_blocks < 200
+    assert np.abs(new_references).max() < 200
