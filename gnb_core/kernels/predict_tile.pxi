@@ -157,15 +157,22 @@ cdef Py_ssize_t predict_scratch(const Gaussians* gaussians, Py_ssize_t n_rows) n
             + (TILE_ROWS + PAD) * padded(gaussians.n_classes) + PAD)
 
 
-cdef inline Window upcoming(const Table* table, Window window) noexcept nogil:
+cdef inline Py_ssize_t even_chunk(Py_ssize_t n_features) noexcept nogil:
+    """Up to CHUNK features. A short last window would leave no time to fetch the next."""
+    if n_features <= CHUNK:
+        return n_features
+    return padded((n_features - 1) // ((n_features - 1) // CHUNK + 1) + 1)
+
+
+cdef inline Window upcoming(const Table* table, Window window, Py_ssize_t step) noexcept nogil:
     """What to fetch while working on this window."""
-    window.feature += CHUNK
+    window.feature += step
     if window.feature >= table.n_features:
         # The narrower a tile, the sooner it is done, and the further ahead we must look.
         window.row += TILE_ROWS * (1 + LOOKAHEAD_VALUES // (TILE_ROWS * padded(table.n_features)))
         window.feature = 0
     window.n_rows = min(table.n_rows - window.row, <Py_ssize_t>TILE_ROWS)
-    window.n_features = min(table.n_features - window.feature, <Py_ssize_t>CHUNK)
+    window.n_features = min(table.n_features - window.feature, step)
     return window
 
 
@@ -174,6 +181,7 @@ cdef inline bint predict_tile(
     const Output* out, double* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, chunk = chunk_size(&model.gaussians)
+    cdef Py_ssize_t step = even_chunk(table.n_features)
     cdef double[TILE_ROWS] doubtful
     cdef bint doubt
     cdef Window window
@@ -183,10 +191,9 @@ cdef inline bint predict_tile(
     tile.costs = tile.values + 3 * chunk
     cdef double* staging = tile.costs + TILE_ROWS * padded(model.gaussians.n_classes)
 
-    for j from 0 <= j < table.n_features by CHUNK:
-        window = Window(
-            rows.start, rows.stop - rows.start, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
-        tile.ahead = look_ahead(table, upcoming(table, window), tile.values + 2 * chunk)
+    for j from 0 <= j < table.n_features by step:
+        window = Window(rows.start, rows.stop - rows.start, j, min(table.n_features - j, step))
+        tile.ahead = look_ahead(table, upcoming(table, window, step), tile.values + 2 * chunk)
         # With few classes, the costs alone take too little time to hide the fetching.
         read_columns(table, window, tile.values, TILE_ROWS, tile.values + chunk,
                      &tile.ahead if model.gaussians.n_classes < 6 else &nothing)
