@@ -89,7 +89,11 @@ step_sanitizers() {
 
 step_old_cpus() {
   local pair
-  new_env emulated python3 "$(repaired_wheel)" pytest hypothesis
+  # A NumPy on the reference BLAS, as OpenBLAS may be set up for the real CPU.
+  micromamba create --quiet --yes --prefix "$work/emulated" --channel conda-forge \
+    "python=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')" \
+    pip numpy "libblas=*=*netlib"
+  "$work/emulated/bin/python" -m pip install --quiet "$(repaired_wheel)" pytest hypothesis
   for pair in Nehalem:baseline Haswell-v4:avx2; do
     local python=(qemu-x86_64 -cpu "${pair%:*}" "$work/emulated/bin/python")
     "${python[@]}" examples/watermelon.py 2>/dev/null | grep "^target: ${pair#*:}$"

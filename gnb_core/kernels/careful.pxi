@@ -3,8 +3,9 @@
 # feature, in double-double, so that what two classes share cancels exactly.
 
 cdef enum:
-    # Costs are summed this many features at a time, which shortens the error's chain.
-    CHUNK = 128
+    # Costs are summed this many features at a time, which shortens the error's chain
+    # and keeps a tile in the first-level cache.
+    CHUNK = 64
 
 cdef struct Query:
     const double* values  # zero-padded
