@@ -109,7 +109,7 @@ cdef inline void sparse_costs(
     """Fill in each class's cost for the absent entries (`base`), and in all."""
     # The absent entries cost what a row of zeros does, less what zeros would cost in
     # place of the stored ones. In double-double, those large terms cancel cleanly.
-    cdef Py_ssize_t i, k, stride = padded(model.gaussians.n_classes)
+    cdef Py_ssize_t i, k, plane, stride = padded(model.gaussians.n_classes)
     cdef const double* at
     cdef Pair absent, stored, step
     cdef vec z
@@ -118,6 +118,9 @@ cdef inline void sparse_costs(
         stored = pair(zero(), zero())
         for i in range(query.n_values):
             at = sparse.by_feature + 3 * query.features[i] * stride + k
+            # The entries lie all over the model, so ask early for the next classes' lines.
+            for plane in range(3):
+                prefetch(at + plane * stride + PAD)
             z = (query.values[i] - load(at)) * load(at + stride)
             step = exact_sum(stored.high, z * z)
             stored = pair(step.high, stored.low + step.low)
