@@ -64,6 +64,11 @@ def test_float32_output(frame):
     assert GaussianNB().fit(mixed, D_LABELS).predict_proba(mixed).dtype == np.float64
 
 
+def test_nulls_among_floats(frame):
+    model = GaussianNB(missing="ignore").fit(frame({"a": [0.5, None, 4.5, 6.5]}), D_LABELS)
+    assert_array_equal(model.theta_, [[0.5], [5.5]])
+
+
 def test_nulls(frame):
     columns = {
         "a": [0.5, 2, 4, 6, 1],
