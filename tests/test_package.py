@@ -20,7 +20,9 @@ def test_only_numpy_is_needed(tmp_path):
         model.learn_one([1], "c").predict([[5]]), model.explain([5]), model._repr_html_()
         model.save("model.json"), fastgnb.load("model.json").feature_importances_
         new = {name.partition(".")[0] for name in set(sys.modules) - before}
-        print(sorted(n for n in new - sys.stdlib_module_names - {"numpy"} if "cython" not in n))
+        new -= {*sys.stdlib_module_names, "numpy"}
+        # Cython's runtime, and a standard module whose name depends on the platform.
+        print(sorted(n for n in new if "cython" not in n and not n.startswith("_sysconfigdata")))
     """
     assert run_code(code, cwd=tmp_path) == "['fastgnb']\n"
 
