@@ -160,7 +160,9 @@ cdef inline bint learn_window(
 
 
 cdef inline Py_ssize_t window_rows(const Table* table, Py_ssize_t width) noexcept nogil:
-    return padded(min(max(WINDOW_VALUES // width, 1), table.n_rows))
+    cdef Py_ssize_t height = min(max(WINDOW_VALUES // width, 1), table.n_rows)
+    # Columns are transposed in whole squares.
+    return height if is_row_major(table) else padded(height)
 
 
 cdef Py_ssize_t learn_scratch(Py_ssize_t n_classes, Py_ssize_t n_features) noexcept nogil:

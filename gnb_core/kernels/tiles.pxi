@@ -116,25 +116,37 @@ cdef inline const char* corner_of(const Table* table, Window window) noexcept no
     return column_of(table, window.feature).data + window.row * table.first.stride
 
 
+cdef inline void copy_column(Column column, Window window, double* out) noexcept nogil:
+    cdef Py_ssize_t i, first_bit = column.first_bit + window.row
+    if column.kind == BIT:
+        for i in range(window.n_rows):
+            out[i] = bit_at(<const uint8_t*>column.data, first_bit + i)
+    else:
+        widen(column.kind, column.data + window.row * column.stride, column.stride,
+              window.n_rows, out)
+    if column.valid != NULL:
+        blank_nulls(column.valid, first_bit, window.n_rows, out)
+
+
 cdef inline void copy_columns(
     const Table* table, Window window, double* out, Py_ssize_t stride, Lookahead* ahead
 ) noexcept nogil:
-    cdef Column column
-    cdef Py_ssize_t i, j, first_bit
+    cdef Py_ssize_t j
     for j in range(window.n_features):
         if j % 2 == 0:
             fetch_piece(ahead)
-        column = column_of(table, window.feature + j)
-        first_bit = column.first_bit + window.row
-        if column.kind == BIT:
-            for i in range(window.n_rows):
-                out[i] = bit_at(<const uint8_t*>column.data, first_bit + i)
-        else:
-            widen(column.kind, column.data + window.row * column.stride, column.stride,
-                  window.n_rows, out)
-        if column.valid != NULL:
-            blank_nulls(column.valid, first_bit, window.n_rows, out)
-        out += stride
+        copy_column(column_of(table, window.feature + j), window, out + j * stride)
+
+
+cdef inline const double* view_column(
+    Column column, Window window, double* scratch
+) noexcept nogil:
+    """The window's rows of a column, in whole vectors: in place, or else in `scratch`."""
+    if (column.kind == FLOAT64 and column.stride == sizeof(double) and column.valid == NULL
+            and (<size_t>column.data % sizeof(double) | window.n_rows % LANES) == 0):
+        return <const double*>column.data + window.row
+    copy_column(column, window, scratch)
+    return scratch
 
 
 cdef inline bint is_one_run(const Table* table, Window window) noexcept nogil:
@@ -169,21 +181,19 @@ cdef inline Lines view_rows(const Table* table, Window window, double* scratch) 
 
 
 cdef inline void transpose(
-    Lines source, Py_ssize_t n_lines, Py_ssize_t length, double* out, Py_ssize_t stride,
-    Lookahead* ahead,
+    const double** lines, Py_ssize_t length, double* out, Py_ssize_t stride, Lookahead* ahead
 ) noexcept nogil:
-    """Transpose in whole squares, so both sides need room for the overhang."""
+    """Transpose LANES lines in whole squares, so both sides need room for the overhang."""
     cdef vec[LANES] square
-    cdef Py_ssize_t line, at, i
-    for line from 0 <= line < n_lines by LANES:
-        for at from 0 <= at < length by LANES:
-            if (line + at) % max(<int>LANES, 64 // LANES) == 0:
-                fetch_piece(ahead)
-            for i in range(LANES):
-                square[i] = load(source.data + (line + i) * source.stride + at)
-            transpose_square(square)
-            for i in range(LANES):
-                store(out + (at + i) * stride + line, square[i])
+    cdef Py_ssize_t at, i
+    for at from 0 <= at < length by LANES:
+        if at % max(<int>LANES, 64 // LANES) == 0:
+            fetch_piece(ahead)
+        for i in range(LANES):
+            square[i] = load(lines[i] + at)
+        transpose_square(square)
+        for i in range(LANES):
+            store(out + (at + i) * stride, square[i])
 
 
 cdef inline void read_columns(
@@ -191,11 +201,16 @@ cdef inline void read_columns(
     Lookahead* ahead,
 ) noexcept nogil:
     """Write the window to `out`, one feature every `stride` doubles."""
-    if is_row_major(table):
-        transpose(view_rows(table, window, scratch), window.n_rows, window.n_features,
-                  out, stride, ahead)
-    else:
+    cdef (const double*)[LANES] lines
+    cdef Py_ssize_t first, i
+    if not is_row_major(table):
         copy_columns(table, window, out, stride, ahead)
+        return
+    cdef Lines rows = view_rows(table, window, scratch)
+    for first from 0 <= first < window.n_rows by LANES:
+        for i in range(LANES):
+            lines[i] = rows.data + (first + i) * rows.stride
+        transpose(lines, window.n_features, out + first, stride, ahead)
 
 
 cdef inline Lines read_rows(
@@ -203,11 +218,18 @@ cdef inline Lines read_rows(
 ) noexcept nogil:
     """The window row by row. `scratch` has room for two padded windows."""
     cdef Py_ssize_t height = padded(window.n_rows), width = padded(window.n_features)
+    cdef double* spare = scratch + height * width
+    cdef (const double*)[LANES] lines
+    cdef Py_ssize_t first, j
     if is_row_major(table):
         return view_rows(table, window, scratch)
-    cdef double* columns = scratch + height * width
-    copy_columns(table, window, columns, height, ahead)
-    transpose(Lines(columns, height), window.n_features, window.n_rows, scratch, width, ahead)
+    for first from 0 <= first < window.n_features by LANES:
+        for j in range(LANES):
+            lines[j] = spare + j * height
+            if first + j < window.n_features:
+                lines[j] = view_column(
+                    column_of(table, window.feature + first + j), window, spare + j * height)
+        transpose(lines, window.n_rows, scratch + first, width, ahead)
     return Lines(scratch, width)
 
 
