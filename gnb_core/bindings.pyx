@@ -9,6 +9,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_XINCREF, PyObject
 from cpython.time cimport monotonic
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN

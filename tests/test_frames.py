@@ -27,6 +27,8 @@ FRAMES = {
     "pandas, nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
     "pandas on Arrow": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": pl.DataFrame,
+    # Short polars frames take a path of their own.
+    "polars, by Arrow": pl.DataFrame,
     "table": pa.table,
     "chunked table": chunked,
     "record batch": pa.record_batch,
@@ -34,7 +36,9 @@ FRAMES = {
 
 
 @pytest.fixture(params=FRAMES)
-def frame(request):
+def frame(request, monkeypatch):
+    if request.param == "polars, by Arrow":
+        monkeypatch.setattr("fastgnb._frames.SHORT_POLARS_FRAME", -1)
     return FRAMES[request.param]
 
 

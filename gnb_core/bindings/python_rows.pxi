@@ -83,7 +83,20 @@ cdef class Schema:
 
     cpdef cnp.ndarray labels_from(self, cnp.ndarray plain):
         """Elements of `classes`, from elements of `plain_labels`."""
-        return plain if self.plain_labels is self.classes else self.classes.take(plain)
+        if self.plain_labels is self.classes:
+            return plain
+        if cnp.PyArray_TYPE(self.classes) != cnp.NPY_OBJECT:
+            return self.classes.take(plain)
+        # Several times faster than `take`. A new array of objects holds null pointers.
+        cdef cnp.npy_intp i, n = len(plain)
+        cdef cnp.ndarray out = cnp.PyArray_SimpleNew(1, &n, cnp.NPY_OBJECT)
+        cdef PyObject** items = <PyObject**>cnp.PyArray_DATA(out)
+        cdef PyObject** classes = <PyObject**>cnp.PyArray_DATA(self.classes)
+        cdef const int64_t* positions = <int64_t*>cnp.PyArray_DATA(plain)
+        for i in range(n):
+            items[i] = classes[positions[i]]
+            Py_XINCREF(items[i])
+        return out
 
     cdef bint read_mapping(self, dict row, double* out) except -1:
         cdef Py_ssize_t j

@@ -1,4 +1,4 @@
-"""Reading data frames: pandas through its own interface, the rest through Arrow's."""
+"""Reading data frames, through their own interfaces or Arrow's."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core import DenseBlock, is_readable, read_arrow
+from fastgnb._core import DenseBlock, is_readable, matrix_from_lists, read_arrow
 from fastgnb._features import (
     Features,
     as_array,
@@ -24,10 +24,14 @@ from fastgnb._types import Array
 SMALL_FRAME = 2**18
 # Slicing a column takes microseconds, so a block needs enough rows to be worth it.
 LEAST_BLOCK_ROWS = 256
+# Up to this many rows, polars lists a column's values faster than it exports the column.
+SHORT_POLARS_FRAME = 12
 
 
 def read_frame(X: Any) -> Features:
-    return _read_pandas(X) if hasattr(type(X), "iloc") else _read_arrow(X)
+    if hasattr(type(X), "iloc"):
+        return _read_pandas(X)
+    return _read_short_polars(X) or _read_arrow(X)
 
 
 def _text_names(columns: Sequence[Any]) -> tuple[str, ...] | None:
@@ -73,7 +77,8 @@ def _as_one_matrix(X: Any, may_copy: bool) -> Array | None:
             if not np.may_share_memory(head.to_numpy(), head.to_numpy()):
                 return None
         matrix: Array = X.to_numpy()
-    if matrix.dtype == np.float64:
+    # A read-only result is a view, so all columns have its type.
+    if matrix.dtype == np.float64 or (is_readable(matrix) and not matrix.flags.writeable):
         return matrix
     # Any other common type may have turned a null into an integer, or an integer into float32.
     types = set(X.dtypes.tolist())
@@ -98,6 +103,21 @@ def _readable(values: Any, name: object, first_row: int) -> Array:
     if not isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
     return as_floats(np.asarray(values)[:, None], [name], first_row)[:, 0]
+
+
+def _read_short_polars(X: Any) -> Features | None:
+    # Not `to_numpy`, whose thread pool hangs after a fork.
+    is_short = hasattr(type(X), "iter_columns") and len(X) <= SHORT_POLARS_FRAME
+    matrix = matrix_from_lists(X.rows()) if is_short else None
+    if matrix is None or matrix.size == 0:
+        return None
+    # The first type mostly settles it, and listing them all takes longer than the values did.
+    is_float32 = _are_polars_singles([X.to_series(0).dtype]) and _are_polars_singles(X.dtypes)
+    return Features(*matrix.shape, tuple(X.columns), is_float32, lambda: [DenseBlock(matrix)])
+
+
+def _are_polars_singles(types: Sequence[Any]) -> bool:
+    return {kind.__name__ for kind in set(map(type, types))} <= {"Float16", "Float32"}
 
 
 def _read_arrow(X: Any) -> Features:
