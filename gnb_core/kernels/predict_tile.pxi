@@ -18,7 +18,7 @@ cdef struct Tile:
 
 cdef inline void add_block_costs(
     const Coefficients* model, Tile* tile, Window window, Py_ssize_t first_class,
-    int n_classes, bint skip_gaps,
+    int n_classes, int n_vectors, bint skip_gaps,
 ) noexcept nogil:
     """Add the window's features to the costs of a few classes, held in registers."""
     cdef vec[CLASS_BLOCK][TILE_VECTORS] totals
@@ -40,7 +40,7 @@ cdef inline void add_block_costs(
             mean, scale = splat(model.gaussians.mean[at]), splat(model.scale[at])
             if skip_gaps:
                 log_term = splat(model.log_term[at])
-            for v in range(TILE_VECTORS):
+            for v in range(n_vectors):
                 totals[c][v] = add_term(
                     totals[c][v], load(tile.values + j * TILE_ROWS + v * LANES),
                     mean, scale, log_term, skip_gaps)
@@ -53,20 +53,20 @@ cdef inline void add_block_costs(
 
 
 cdef inline void add_tile_costs(
-    const Coefficients* model, Tile* tile, Window window, bint skip_gaps
+    const Coefficients* model, Tile* tile, Window window, int n_vectors, bint skip_gaps
 ) noexcept nogil:
     cdef Py_ssize_t k = 0, n_classes = model.gaussians.n_classes
     cdef Py_ssize_t n_blocks = (n_classes + CLASS_BLOCK - 1) // CLASS_BLOCK
     tile.fetch_period = max(
         1, n_blocks * window.n_features // max(1, tile.ahead.end - tile.ahead.next))
     while k + CLASS_BLOCK <= n_classes:
-        add_block_costs(model, tile, window, k, CLASS_BLOCK, skip_gaps)
+        add_block_costs(model, tile, window, k, CLASS_BLOCK, n_vectors, skip_gaps)
         k += CLASS_BLOCK
     if CLASS_BLOCK > 2 and k + 2 <= n_classes:
-        add_block_costs(model, tile, window, k, 2, skip_gaps)
+        add_block_costs(model, tile, window, k, 2, n_vectors, skip_gaps)
         k += 2
     if k < n_classes:
-        add_block_costs(model, tile, window, k, 1, skip_gaps)
+        add_block_costs(model, tile, window, k, 1, n_vectors, skip_gaps)
 
 
 cdef inline void write_tile(
@@ -204,9 +204,11 @@ cdef inline bint predict_tile(
                       first_lanes(load(tile.values + i), window.n_rows - i % TILE_ROWS))
         # Here and below, constant arguments give each case a loop of its own.
         if model.log_term != NULL:
-            add_tile_costs(model, &tile, window, True)
+            add_tile_costs(model, &tile, window, TILE_VECTORS, True)
+        elif window.n_rows <= TILE_ROWS // 2:
+            add_tile_costs(model, &tile, window, TILE_VECTORS // 2, False)
         else:
-            add_tile_costs(model, &tile, window, False)
+            add_tile_costs(model, &tile, window, TILE_VECTORS, False)
 
     if out.mode == LABEL:
         doubt = finish_tile(model, tile.costs, out, rows, last_row, doubtful, staging, LABEL)
