@@ -139,6 +139,23 @@ def test_labels(classes):
     assert_array_equal(model.class_count_, [5, 5])
 
 
+def test_predicted_objects_are_counted_references():
+    y = np.array([2**70, 2**71], object)[D_LABELS]
+    model, label = GaussianNB().fit(D, y), y[0]
+    before = sys.getrefcount(label)
+    predicted = model.predict(np.zeros((1000, 1)))
+    assert sys.getrefcount(label) == before + 1000
+    del predicted
+    assert sys.getrefcount(label) == before
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="needs StringDType")
+def test_classes_as_variable_width_strings():
+    model = GaussianNB().fit(D, D_LABELS)
+    model.classes_ = np.array(["low", "high" * 20], "T")
+    assert_array_equal(model.predict(D), model.classes_[D_LABELS], strict=True)
+
+
 def test_labels_are_equal_by_value():
     assert GaussianNB().fit(D, np.array([0.0, -0.0, 1, 1])).classes_.tolist() == [0, 1]
     assert GaussianNB().fit(D, [-1, -1, 2**63 + 1, 2**63]).classes_[2] == 2**63 + 1

@@ -2,12 +2,13 @@
 
 import datetime
 import decimal
+import os
 import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import D_LABELS, D, assert_same_statistics, blobs
+from support import D_LABELS, D, assert_same_statistics, blobs, run_code
 
 import fastgnb
 from fastgnb import GaussianNB
@@ -136,6 +137,12 @@ def test_batches_are_held_to_the_first_names():
         )
 
 
+def test_dates_that_python_cannot_hold():
+    frame = pl.DataFrame({"odd": pl.Series([2**62] * 4).cast(pl.Datetime("ms"))})
+    with pytest.raises(ValueError, match="dates or times in column 'odd'"):
+        GaussianNB().fit(frame, D_LABELS)
+
+
 def test_periods_are_no_numbers():
     frame = pd.DataFrame({"a": D[:, 0], "odd": pd.period_range("2020", periods=4, freq="M")})
     for held in (frame, pa.Table.from_pandas(frame)):
@@ -162,6 +169,23 @@ def test_feature_names(frame):
     assert not hasattr(model, "feature_names_in_")
     with pytest.warns(UserWarning, match="X has feature names"):
         model.predict(frame({"a": a, "b": b}))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_polars_after_a_fork():
+    assert run_code("""
+        import os, signal, warnings
+        import fastgnb, polars
+        warnings.simplefilter("ignore")
+        frame = polars.DataFrame({"a": [0, 2, 4, 6] * 50, "b": 0.5})
+        model = fastgnb.GaussianNB().fit(frame, [0, 0, 1, 1] * 50)
+        frame.to_numpy()  # starts the thread pool that a child lacks
+        row = frame[3:4]
+        if os.fork() == 0:
+            signal.alarm(30)
+            os._exit(int(model.predict(row)[0] + model.predict(frame).sum()))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """) == "101\n"  # fmt: skip
 
 
 def test_pandas_column_labels():

@@ -142,8 +142,10 @@ cdef inline const double* view_column(
     Column column, Window window, double* scratch
 ) noexcept nogil:
     """The window's rows of a column, in whole vectors: in place, or else in `scratch`."""
-    if (column.kind == FLOAT64 and column.stride == sizeof(double) and column.valid == NULL
-            and (<size_t>column.data % sizeof(double) | window.n_rows % LANES) == 0):
+    if (
+        column.kind == FLOAT64 and column.stride == sizeof(double) and column.valid == NULL
+        and <size_t>column.data % sizeof(double) == 0 and window.n_rows % LANES == 0
+    ):
         return <const double*>column.data + window.row
     copy_column(column, window, scratch)
     return scratch

@@ -26,6 +26,9 @@ SMALL_FRAME = 2**18
 LEAST_BLOCK_ROWS = 256
 # Up to this many rows, polars lists a column's values faster than it exports the column.
 SHORT_POLARS_FRAME = 12
+_POLARS_NUMBERS = {"Float64", "Float32", "Boolean"} | {
+    f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
+}
 
 
 def read_frame(X: Any) -> Features:
@@ -106,18 +109,15 @@ def _readable(values: Any, name: object, first_row: int) -> Array:
 
 
 def _read_short_polars(X: Any) -> Features | None:
-    # Not `to_numpy`, whose thread pool hangs after a fork.
-    is_short = hasattr(type(X), "iter_columns") and len(X) <= SHORT_POLARS_FRAME
-    matrix = matrix_from_lists(X.rows()) if is_short else None
-    if matrix is None or matrix.size == 0:
+    if not hasattr(type(X), "iter_columns") or len(X) > SHORT_POLARS_FRAME:
         return None
-    # The first type mostly settles it, and listing them all takes longer than the values did.
-    is_float32 = _are_polars_singles([X.to_series(0).dtype]) and _are_polars_singles(X.dtypes)
-    return Features(*matrix.shape, tuple(X.columns), is_float32, lambda: [DenseBlock(matrix)])
-
-
-def _are_polars_singles(types: Sequence[Any]) -> bool:
-    return {kind.__name__ for kind in set(map(type, types))} <= {"Float16", "Float32"}
+    types = {kind.__name__ for kind in set(map(type, X.dtypes))}
+    # Not `to_numpy`, whose thread pool hangs after a fork.
+    matrix = matrix_from_lists(X.rows()) if types <= _POLARS_NUMBERS else None
+    if matrix is None:
+        return None
+    names, is_float32 = tuple(X.columns), types == {"Float32"}
+    return Features(len(matrix), len(names), names, is_float32, lambda: [DenseBlock(matrix)])
 
 
 def _read_arrow(X: Any) -> Features:
