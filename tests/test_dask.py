@@ -96,6 +96,28 @@ def test_rows_keep_their_labels_through_files_and_shuffles(scheduler, shuffle, t
             assert len(expected.predict(lazy[FEATURES].fillna(0)).compute()) == 1000
 
 
+@pytest.mark.parametrize(("scheduler", "shuffle"), [("threads", "disk"), ("distributed", "p2p")])
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
+@pytest.mark.parametrize("step", ["merge", "shuffle"])
+def test_separate_runs_of_a_shuffle_are_refused(scheduler, shuffle, step):
+    keyed = FRAME.assign(key=np.arange(1000) * 7 % 1000)
+    expected = GaussianNB().fit(FRAME[FEATURES].to_numpy(), FRAME.y)
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": shuffle}):
+        lazy, keys = dd.from_pandas(keyed, 6), dd.from_pandas(keyed[["key"]], 6)
+        lazy = lazy.merge(keys, on="key") if step == "merge" else lazy.shuffle("key")
+        for data in [
+            (lazy[FEATURES].values, lazy.y.values),
+            (lazy[FEATURES], lazy.y.compute()),
+            (lazy[FEATURES], lazy.y, lazy.w.values),
+        ]:
+            with pytest.raises(ValueError, match="same run of a Dask shuffle"):
+                GaussianNB().fit(*data)
+        assert_same_statistics(GaussianNB().fit(lazy[FEATURES], lazy.y), expected)
+        kept = lazy.persist()
+        for y in (kept.y.values, kept.y.compute()):
+            assert_same_statistics(GaussianNB().fit(kept[FEATURES].values, y), expected)
+
+
 def test_other_updates_also_stay_on_the_workers():
     lazy, expected = da.from_array(X, (ROWS, 3)), GaussianNB().fit(X, Y)
     assert_same_statistics(GaussianNB().partial_fit(lazy, Y, range(5)), expected)

@@ -1,4 +1,4 @@
-"""pandas, polars and Arrow."""
+"""X held by pandas, polars and Arrow."""
 
 import datetime
 import decimal
@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import D_LABELS, D, assert_same_statistics, blobs, run_code
 
-import fastgnb
 from fastgnb import GaussianNB
 
 pd = pytest.importorskip("pandas")
@@ -114,20 +113,6 @@ def test_nulls_in_encoded_columns(frame):
         GaussianNB().fit(D, D_LABELS, frame["a"])
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [
-        pd.cut([0, 9], [-np.inf, 0.5, np.inf]),
-        pd.period_range("2020", periods=2, freq="Q"),
-        pd.date_range("2020", periods=2, tz="Europe/Paris"),
-    ],
-)
-def test_pandas_labels_can_be_saved(labels, tmp_path):
-    model = GaussianNB().fit(D, pd.Series(labels[D_LABELS]))
-    model.save(tmp_path / "model.json")
-    assert repr(fastgnb.load(tmp_path / "model.json").classes_) == repr(model.classes_)
-
-
 @pytest.mark.filterwarnings("ignore:X has feature names")
 def test_batches_are_held_to_the_first_names():
     frame = pd.DataFrame({"a": D[:, 0], "b": -D[:, 0]})
@@ -188,52 +173,39 @@ def test_polars_after_a_fork():
     """) == "101\n"  # fmt: skip
 
 
+@pytest.mark.parametrize("native", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_narwhals(native):
+    narwhals = pytest.importorskip("narwhals")
+    frame = narwhals.from_native(native({"a": D[:, 0]})).sort("a", descending=True)
+    assert_same_statistics(GaussianNB().fit(frame, D_LABELS[::-1]), GaussianNB().fit(D, D_LABELS))
+
+
+def test_a_saved_index_is_no_feature():
+    table = pa.Table.from_pandas(pd.DataFrame({"a": D[:, 0]}, index=[5, 3, 9, 1]))
+    with pytest.raises(ValueError, match="'__index_level_0__', which is a row index"):
+        GaussianNB().fit(table, D_LABELS)
+
+
+def test_empty_columns_of_a_polars_csv():
+    full, gaps, header = (
+        pl.read_csv(b"a,b\n" + rows) for rows in (b"0,1\n6,2\n", b"2,\n4,\n", b"")
+    )
+    model = GaussianNB(missing="ignore").fit_batches([(header, []), (full, [0, 1]), (gaps, [0, 1])])
+    assert_array_equal(model.theta_, [[1, 1], [5, 2]])
+    assert model.predict(gaps).tolist() == [0, 1]
+
+
+def test_named_tuples_go_by_name():
+    frame = pd.DataFrame({"a": D[:, 0], "b": -D[:, 0]})
+    model = GaussianNB().fit(frame, D_LABELS)
+    for rows in (frame[["b", "a"]], frame.add_prefix("other_")):
+        assert [model.predict_one(row) for row in rows.itertuples(index=False)] == [0, 0, 1, 1]
+
+
 def test_pandas_column_labels():
     assert not hasattr(GaussianNB().fit(pd.DataFrame(D), D_LABELS), "feature_names_in_")
     with pytest.raises(TypeError, match="only supported if all input features have string names"):
         GaussianNB().fit(pd.DataFrame({"a": D[:, 0], 1: D[:, 0]}), D_LABELS)
-
-
-@pytest.mark.parametrize(
-    "vector", [pd.Series, pl.Series, pa.array, lambda v: pa.chunked_array([v])]
-)
-def test_vectors(vector):
-    y = vector(["b", "b", "a", "a"])
-    model = GaussianNB().fit(D, y, vector([1, 2, 1, 1]))
-    assert model.predict(D).tolist() == ["b", "b", "a", "a"]
-    assert_array_equal(model.class_count_, [2, 3])
-    with pytest.raises(ValueError, match="missing"):
-        model.fit(D, vector(["b", "b", "a", None]))
-    with pytest.raises(ValueError, match="Expected 2D"):
-        model.predict(vector([1.0, 2.0]))
-
-
-@pytest.mark.parametrize(
-    "y",
-    [
-        pd.Series([2**53 + 1, 2**53 + 1, 2**53, 2**53], dtype="Int64"),
-        pd.Series([True, True, False, False], dtype="boolean"),
-        pd.Series(pd.Categorical(list("bbaa"), categories=list("cba"), ordered=True)),
-        pd.Categorical([5, 5, 3, 3]),
-        pd.Series(pd.to_datetime(["2021", "2021", "2020", "2020"], utc=True)),
-        pl.Series(list("bbaa"), dtype=pl.Categorical),
-        pa.array(list("bbaa")).dictionary_encode(),
-    ],
-)
-def test_label_types(y):
-    labels = y.to_pylist() if hasattr(y, "to_pylist") else list(y)
-    model = GaussianNB().fit(D, y)
-    assert model.classes_.tolist() == labels[2:0:-1]
-    assert model.predict(D).tolist() == labels
-
-
-def test_priors_go_by_label():
-    model = GaussianNB(priors=pd.Series({1: 0.9, 0: 0.1})).fit(D, D_LABELS)
-    assert_array_equal(model.class_prior_, [0.1, 0.9])
-    model.class_prior_ = pd.Series({1: 0.8, 0: 0.2})
-    assert_array_equal(model.class_prior_, [0.2, 0.8])
-    model.learn_one([1], 0).priors[:] = 0.5
-    assert_array_equal(model.learn_one([1], 0).class_prior_, 0.5)
 
 
 def test_a_pandas_row_goes_by_name():

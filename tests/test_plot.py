@@ -49,6 +49,14 @@ def test_the_bars_add_up():
     assert sum(lengths) == pytest.approx(e.log_odds)
 
 
+def test_a_long_title_fits():
+    X, y = blobs(50, 3, 2)
+    labels = [["malignant tumour (biopsy)", "benign tumour (biopsy)"][k] for k in y]
+    ax = fastgnb.plot.explanation(GaussianNB().fit(X, labels).explain(X[0]))
+    ax.figure.draw_without_rendering()
+    assert ax.title.get_window_extent().x1 < ax.figure.bbox.x1
+
+
 def test_names_stay_text():
     name, model = r"$\nosuch{$", GaussianNB()
     model.learn_one({name: 0, "flat": 1}, "_a").learn_one({name: 1, "flat": 1}, name)

@@ -18,6 +18,8 @@ from fastgnb._settings import Settings
 from fastgnb._types import Array
 
 FAN_IN = 16
+# How Dask names the tasks of shuffles whose order of rows differs from run to run.
+_UNORDERED = ("diskshuffle-", "shuffle-transfer-", "hash-join-transfer-")
 
 
 def outline(X: Any) -> Features:
@@ -139,7 +141,24 @@ def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]
         raise ValueError("GaussianNB requires y to be passed, but the target y is None.")
     parts = _split(X)
     weights = _like(sample_weight, X) if np.ndim(sample_weight) else [sample_weight] * len(parts)
-    return list(zip(parts, _like(y, X), weights, strict=True))
+    labels = _like(y, X)
+    vectors = [labels, weights] if np.ndim(sample_weight) else [labels]
+    if any(_shuffles(vector[0]) != _shuffles(parts[0]) for vector in vectors):
+        raise ValueError(
+            "X and its labels or weights do not come from the same run of a Dask shuffle (as in "
+            "merge, sort_values or set_index), so their rows may be in different orders. Pass "
+            "columns of one DataFrame, or call persist() on it before you take them."
+        )
+    return list(zip(parts, labels, weights, strict=True))
+
+
+def _shuffles(block: Any) -> set[str]:
+    """The unordered shuffles that have yet to run for this delayed block."""
+    graph = block.__dask_graph__()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    # A persisted result keeps its name, but has no barrier before it.
+    is_pending = any(name.startswith(("barrier-", "shuffle-barrier-")) for name in names)
+    return {name for name in names if is_pending and name.startswith(_UNORDERED)}
 
 
 def _like(vector: Any, X: Any) -> list[Any]:

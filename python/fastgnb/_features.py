@@ -54,7 +54,7 @@ def read_features(X: Any) -> Features:
 
 def as_array(vector: Any) -> Array:
     """`np.asarray`, which alone would fill the nulls of a dictionary-encoded Arrow column."""
-    has_nulls = hasattr(vector, "to_pylist") and vector.null_count > 0
+    has_nulls = hasattr(vector, "to_pylist") and getattr(vector, "null_count", 0) > 0
     return np.array(vector.to_pylist(), object) if has_nulls else np.asarray(vector)
 
 

@@ -16,6 +16,7 @@ from fastgnb._features import (
     is_single,
     not_numbers,
     read_array,
+    read_features,
     row_slices,
 )
 from fastgnb._types import Array
@@ -32,6 +33,8 @@ _POLARS_NUMBERS = {"Float64", "Float32", "Boolean"} | {
 
 
 def read_frame(X: Any) -> Features:
+    if hasattr(type(X), "to_native"):  # a narwhals wrapper
+        return read_features(X.to_native())
     if hasattr(type(X), "iloc"):
         return _read_pandas(X)
     return _read_short_polars(X) or _read_arrow(X)
@@ -129,23 +132,25 @@ def _read_arrow(X: Any) -> Features:
     if blocks is not None:
         return Features(sum(map(len, blocks)), len(names), names, is_float32, lambda: blocks)
 
+    can_convert = hasattr(X, "__getitem__") and len(set(names)) == len(names)
     for name, code in zip(names, formats, strict=True):
         if code.startswith("t"):
             raise not_numbers(name, "dates or times")
-        if code.startswith(("u", "U", "z", "Z", "v", "w")):
+        # Text is judged by its values, as polars takes a CSV file's empty column for text.
+        if code.startswith(("z", "Z", "vz", "w")) or (code in ("u", "U", "vu") and not can_convert):
             raise not_numbers(name, "text")
         if code.startswith(("+", "x")):
             raise not_numbers(name, "values of a nested or extension type")
         if code.startswith("_"):
             raise not_numbers(name, "values of a type that Arrow lacks")
-    if not hasattr(X, "__getitem__") or len(set(names)) < len(names):
+    if not can_convert:
         raise ValueError(
             "X has decimal, half-float or dictionary columns, which can be read only from a table "
             "with distinct column names. Cast them to float64."
         )
 
     def converted() -> Iterator[DenseBlock]:
-        """The library itself converts decimals, half floats and dictionaries."""
+        """The library itself converts decimals, half floats, dictionaries and text."""
         for rows in row_slices(len(X), len(names), LEAST_BLOCK_ROWS):
             part = X[rows]
             yield DenseBlock([_readable(as_array(part[n]), n, rows.start) for n in names])

@@ -13,6 +13,7 @@ from fastgnb._sklearn import warn_of_column_vector
 from fastgnb._types import Array
 
 MOST_CLASSES = 1_000_000
+SLICE_ROWS = 2**15
 _MISSING = "Input y contains NaN or another missing value. Every row needs a label."
 
 
@@ -46,6 +47,8 @@ def _factorize(y: Any) -> tuple[Array, Array]:
             return _factorize_pandas(getattr(y, "array", y))
         if isinstance(y, np.ndarray) and np.ma.is_masked(y):
             raise ValueError(_MISSING)
+        if hasattr(y, "null_count") and len(y) > SLICE_ROWS and as_array(y[:1]).dtype.kind in "OUT":
+            return _factorize_in_slices(y)
         y = as_array(y)
     if y.ndim != 1:
         y = _as_vector(y)
@@ -63,6 +66,19 @@ def _factorize_objects(values: Any) -> tuple[list[Any], Array]:
         return factorize_objects(values, MOST_CLASSES)
     except TypeError as error:
         raise ValueError(f"Unknown label type: {error}.") from None
+
+
+def _factorize_in_slices(y: Any) -> tuple[Array, Array]:
+    """polars and Arrow make an object of each label that they convert."""
+    slices = [slice(start, start + SLICE_ROWS) for start in range(0, len(y), SLICE_ROWS)]
+    codes, parts = np.empty(len(y), np.int32), []
+    for rows in slices:
+        distinct, codes[rows] = _factorize(as_array(y[rows]))
+        parts.append(distinct)
+    distinct, merged = _factorize(np.concatenate(parts))
+    for rows, part in zip(slices, parts, strict=True):
+        codes[rows], merged = merged[codes[rows]], merged[len(part) :]
+    return distinct, codes
 
 
 def _factorize_pandas(values: Any) -> tuple[Array, Array]:

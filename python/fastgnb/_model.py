@@ -11,7 +11,7 @@ import numpy as np
 from fastgnb._core import Moments, Schema, SparseBlock
 from fastgnb._features import Features, as_array, bad_value_error, check_not_empty, numbered_blocks
 from fastgnb._labels import Labels, encode_labels, locate, unite
-from fastgnb._names import check_count
+from fastgnb._names import check_count, refuse_saved_index
 from fastgnb._settings import Settings, priors_for
 from fastgnb._types import Array
 
@@ -39,6 +39,7 @@ class Model(NamedTuple):
 def learn_batch(features: Features, y: Any, sample_weight: Any, settings: Settings) -> Model:
     """The model of one batch alone."""
     check_not_empty(features)
+    refuse_saved_index(features.names)
     labels = read_labels(y, features.n_rows)
     weights = read_weights(sample_weight, features.n_rows)
     moments = Moments(len(labels.classes), features.n_features)

@@ -8,6 +8,9 @@ from typing import Any
 from fastgnb._core import Schema
 from fastgnb._warn import warn
 
+# What pandas calls an unnamed index when it writes Parquet or Arrow.
+_SAVED_INDEX = frozenset(f"__index_level_{level}__" for level in range(10))
+
 
 def check_features(schema: Schema, n_features: int, names: tuple[Any, ...] | None) -> None:
     """Refuse other features, and warn if only one side has names, as scikit-learn does."""
@@ -26,6 +29,14 @@ def check_count(schema: Schema, n_features: int) -> None:
         raise ValueError(
             f"X has {n_features} features, but GaussianNB is expecting "
             f"{schema.n_features} features as input."
+        )
+
+
+def refuse_saved_index(names: tuple[Any, ...] | None) -> None:
+    if names and (found := _SAVED_INDEX.intersection(names)):
+        raise ValueError(
+            f"X has the column {min(found)!r}, which is a row index that pandas saved, and no "
+            "feature. Drop it, or rename it if you mean to learn from it."
         )
 
 

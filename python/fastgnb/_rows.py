@@ -14,6 +14,8 @@ from fastgnb._types import Array
 
 def read_row(x: Any, schema: Schema | None, *, may_name: bool = False) -> Features:
     """A row in the schema's order. With `may_name`, a mapping may bring the first names."""
+    if hasattr(x, "_asdict") and schema is not None and set(x._fields) == set(schema.names or ()):
+        x = x._asdict()
     if _is_mapping(x, schema):
         features = _read_mapping(dict(x.items()), schema, may_name)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -169,7 +170,8 @@ def explanation(
     ax.use_sticky_edges = False
     ax.margins(x=0.2)
     ax.axvline(0, color="0.3", linewidth=0.8)
-    ax.set_title(headline(e), **_AS_TEXT)
+    # matplotlib's own wrapping would read names as mathematics.
+    ax.set_title(textwrap.fill(headline(e), 44, break_on_hyphens=False), **_AS_TEXT)
     note = "\nhatched: a variance is mostly smoothing" if e.mostly_smoothing[shown].any() else ""
     versus, label = as_text(e.versus, 20), as_text(e.label, 20)
     ax.set_xlabel(f"← favours {versus}      log-odds      favours {label} →{note}", **_AS_TEXT)
