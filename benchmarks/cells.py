@@ -45,6 +45,7 @@ LABELS = {
     "string": lambda y: np.char.add("class ", y.astype("U4")),
     "object": lambda y: np.array([f"class {k}" for k in range(y.max() + 1)], object)[y],
     "categorical": lambda y: pandas.Series(LABELS["object"](y), dtype="category"),
+    "polars text": lambda y: polars.Series(LABELS["string"](y)),
 }
 
 

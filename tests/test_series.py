@@ -38,7 +38,8 @@ def test_a_table_of_labels_warns(table):
 @pytest.mark.parametrize(
     "vector",
     [pl.Series, lambda v: pl.Series(v, dtype=pl.Categorical), pa.array,
-     lambda v: pa.chunked_array([v[:9], v[9:]]).dictionary_encode()],
+     lambda v: pa.chunked_array([v[:9], v[9:]]),
+     lambda v: pa.chunked_array([pa.array(part).dictionary_encode() for part in (v[:9], v[9:])])],
 )  # fmt: skip
 def test_long_text_labels_are_not_converted_whole(vector):
     codes = np.sort(np.random.default_rng(0).zipf(2, 400_000) % 50)[::-1]
@@ -52,6 +53,8 @@ def test_long_text_labels_are_not_converted_whole(vector):
     assert model.classes_.tolist() == names.tolist()
     assert_array_equal(model.theta_[:, 0], range(50))
     assert_array_equal(model.class_count_, np.bincount(codes))
+    with pytest.raises(ValueError, match="missing"):
+        model.fit(X[:2000], vector(["a"] * 1999 + [None]))
 
 
 @pytest.mark.parametrize(

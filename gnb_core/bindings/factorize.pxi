@@ -129,7 +129,7 @@ cdef class Factorizer:
 
 
 def factorize(cnp.ndarray values not None, Py_ssize_t limit):
-    """Distinct items of a vector, by their bytes, and each item's position among them.
+    """A row for each distinct item of a vector, by bytes, and each item's position among those.
 
     Gives up once there are more than `limit`; the positions are then undefined.
     """
@@ -154,11 +154,11 @@ def factorize(cnp.ndarray values not None, Py_ssize_t limit):
         while row < stop and numbering.n_codes <= limit:
             table.meet(row)
             row = number_known(numbering, Span(row, stop))
-    return values[view_of(table, numbering.examples, cnp.NPY_INTP, (numbering.n_codes,))], codes
+    return view_of(table, numbering.examples, cnp.NPY_INTP, (numbering.n_codes,)), codes
 
 
 def factorize_objects(values, Py_ssize_t limit):
-    """`factorize` for a list or an object array, by equality. The items come as a list."""
+    """The distinct items of a list or an object array, by equality, and each item's position."""
     cdef cnp.npy_intp row = 0, n = len(values)
     cdef cnp.ndarray codes = cnp.PyArray_ZEROS(1, &n, cnp.NPY_INT32, 0)
     cdef int32_t* out = <int32_t*>cnp.PyArray_DATA(codes)

@@ -13,7 +13,8 @@ from fastgnb._sklearn import warn_of_column_vector
 from fastgnb._types import Array
 
 MOST_CLASSES = 1_000_000
-SLICE_ROWS = 2**15
+# Up to this many labels, converting a polars or Arrow column is quicker than numbering it first.
+SHORT_COLUMN = 1000
 _MISSING = "Input y contains NaN or another missing value. Every row needs a label."
 
 
@@ -47,13 +48,17 @@ def _factorize(y: Any) -> tuple[Array, Array]:
             return _factorize_pandas(getattr(y, "array", y))
         if isinstance(y, np.ndarray) and np.ma.is_masked(y):
             raise ValueError(_MISSING)
-        if hasattr(y, "null_count") and len(y) > SLICE_ROWS and as_array(y[:1]).dtype.kind in "OUT":
-            return _factorize_in_slices(y)
+        if hasattr(y, "null_count") and len(y) > SHORT_COLUMN:
+            from fastgnb._text_columns import number_text
+
+            if numbered := number_text(y, MOST_CLASSES):
+                return _natural(numbered.examples), numbered.codes
         y = as_array(y)
     if y.ndim != 1:
         y = _as_vector(y)
     if y.dtype.kind in "biufUSMm":
-        return factorize(y, MOST_CLASSES)
+        rows, codes = factorize(y, MOST_CLASSES)
+        return y[rows], codes
     if y.dtype.kind not in "OT":
         complex_note = " Complex data not supported." if y.dtype.kind == "c" else ""
         raise ValueError(f"Unknown label type: {y.dtype}.{complex_note}")
@@ -68,32 +73,22 @@ def _factorize_objects(values: Any) -> tuple[list[Any], Array]:
         raise ValueError(f"Unknown label type: {error}.") from None
 
 
-def _factorize_in_slices(y: Any) -> tuple[Array, Array]:
-    """polars and Arrow make an object of each label that they convert."""
-    slices = [slice(start, start + SLICE_ROWS) for start in range(0, len(y), SLICE_ROWS)]
-    codes, parts = np.empty(len(y), np.int32), []
-    for rows in slices:
-        distinct, codes[rows] = _factorize(as_array(y[rows]))
-        parts.append(distinct)
-    distinct, merged = _factorize(np.concatenate(parts))
-    for rows, part in zip(slices, parts, strict=True):
-        codes[rows], merged = merged[codes[rows]], merged[len(part) :]
-    return distinct, codes
-
-
 def _factorize_pandas(values: Any) -> tuple[Array, Array]:
     """Extension arrays number their values without making an object of each."""
     if hasattr(values, "categories"):
         numbers, uniques = values.codes, values.categories
     else:
         numbers, uniques = values.factorize()
-    used, codes = factorize(numbers, MOST_CLASSES)
+    rows, codes = factorize(numbers, MOST_CLASSES)
+    used = numbers[rows]
     if (used < 0).any():
         raise ValueError(_MISSING)
-    distinct = np.asarray(uniques)[used]
-    if distinct.dtype == object:
-        distinct = _keeping_objects(as_classes(distinct.tolist()))
-    return distinct, codes
+    return _natural(np.asarray(uniques)[used]), codes
+
+
+def _natural(labels: Array) -> Array:
+    """The labels, checked and in a plainer type if they are objects."""
+    return _keeping_objects(as_classes(labels.tolist())) if labels.dtype == object else labels
 
 
 def _as_vector(y: Array) -> Array:
