@@ -1,5 +1,7 @@
 """Large batches: against scikit-learn, against the other peers and the limits, and scaled up."""
 
+from functools import partial
+
 import numpy as np
 from harness import (
     as_ratio,
@@ -12,6 +14,7 @@ from harness import (
     judged,
     make_data,
     on_one_thread,
+    time_ratio,
 )
 from sklearn import datasets, naive_bayes
 
@@ -169,6 +172,12 @@ def _draw(speedups, path):
     figure.savefig(path, dpi=110)
 
 
+def _calls_on(shape):
+    X, y = make_data(*shape)
+    model = GaussianNB().fit(X, y)
+    return partial(model.fit, X, y), partial(model.predict_proba, X), partial(model.predict, X)
+
+
 def scaling(seed):
     rows = []
     for grown, small, large in [
@@ -176,16 +185,8 @@ def scaling(seed):
         ("features", (100_000, 300, 10), (100_000, 3000, 10)),
         ("classes", (200_000, 128, 100), (200_000, 128, 1000)),
     ]:
-        times = []
-        for shape in (small, large):
-            X, y = make_data(*shape)
-            model = GaussianNB().fit(X, y)
-            times.append([best_time(model.fit, X, y, budget=1)])
-            times[-1] += [
-                best_time(call, X, budget=1) for call in (model.predict_proba, model.predict)
-            ]
-        rows.append(
-            [grown, as_shape(small), *(judged(b / a, 0, 12) for a, b in zip(*times, strict=True))]
-        )
+        calls = zip(_calls_on(large), _calls_on(small), strict=True)
+        rows.append([grown, as_shape(small), *(judged(time_ratio(*c), 0, 12) for c in calls)])
+        del calls
     header = ["ten times the", "from", *(f"`{method}`" for method in TARGETS)]
     return f"How much longer a call takes. Target: at most 12×.\n\n{as_table(header, rows)}"

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from harness import (
     best_time,
     judged,
     make_data,
+    time_ratio,
 )
 
 import fastgnb
@@ -27,9 +29,11 @@ def gaps(seed):
         X, y = make_data(*shape)
         holed = np.where(np.random.default_rng(seed).random(X.shape) < 0.1, np.nan, X)
         whole, skipping = GaussianNB(), GaussianNB(missing="ignore")
-        fit = best_time(skipping.fit, holed, y) / best_time(whole.fit, X, y)
+        fit = time_ratio(partial(skipping.fit, holed, y), partial(whole.fit, X, y))
         assert_agree(skipping.theta_[:1], np.nanmean(holed[y == 0], axis=0, keepdims=True))
-        predict = best_time(skipping.predict_proba, holed) / best_time(whole.predict_proba, X)
+        predict = time_ratio(
+            partial(skipping.predict_proba, holed), partial(whole.predict_proba, X)
+        )
         rows.append([as_shape(shape), judged(fit, 0, 2), judged(predict, 0, 2)])
     note = "The time with 10% gaps over the time of complete data. Target: at most 2×."
     return f"{note}\n\n{as_table(['shape', '`fit`', '`predict_proba`'], rows)}"

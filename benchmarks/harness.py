@@ -49,6 +49,12 @@ def _timed(call, n_calls):
     return (time.perf_counter() - start) / n_calls
 
 
+def time_ratio(call, other):
+    """How much longer `call` takes. They are timed in turns, as a shared machine's speed drifts."""
+    turns = [(best_time(call, budget=0.1), best_time(other, budget=0.1)) for _ in range(7)]
+    return np.divide(*np.min(turns, axis=0))
+
+
 def on_one_thread(call, *arguments):
     fastgnb.set_num_threads(1)
     try:
