@@ -10,7 +10,7 @@ from fastgnb._core.c_interface cimport (
 )
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, view_of
 from fastgnb._core.row_scorer cimport RowModel, RowScorer, score_row
-from fastgnb._input.schema cimport is_sequence, read_number
+from fastgnb._input.sequences cimport is_sequence, read_number
 from fastgnb._model.snapshot cimport Snapshot
 from interface.tables cimport FLOAT64, PAD, Table
 

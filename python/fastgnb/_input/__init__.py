@@ -11,7 +11,8 @@ from fastgnb._input.labels import MOST_CLASSES, Labels, read_label, read_labels
 from fastgnb._input.levels import MOST_LEVELS, Levels
 from fastgnb._input.libraries import any_lazy, is_lazy, is_sparse
 from fastgnb._input.names import check_count, names_error
-from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema, matrix_from_lists
+from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema
+from fastgnb._input.sequences import matrix_from_lists
 from fastgnb._input.sources import check_not_empty
 from fastgnb._input.tables import read_row, read_table
 from fastgnb._input.targets import split_targets, take_targets

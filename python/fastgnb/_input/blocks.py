@@ -12,7 +12,8 @@ from fastgnb._core.blocks import ColumnView, DenseBlock, SparseBlock, is_readabl
 from fastgnb._input.columns import Column, Numbered, TextFound, as_float64, as_numbers
 from fastgnb._input.contract import Block
 from fastgnb._input.levels import Levels
-from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema, read_numbers
+from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema
+from fastgnb._input.sequences import read_numbers
 from fastgnb._input.sources import Holds, Source, gaps, row_slices
 from fastgnb._input.values import is_number_text, shown, unusable
 from fastgnb._types import Array

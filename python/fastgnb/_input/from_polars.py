@@ -15,7 +15,7 @@ from fastgnb._core.arrow_stream import ArrowStream
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._input.columns import Coded, Column, Lazy
 from fastgnb._input.from_arrow import ArrowTable, holds_of_arrow, read_column
-from fastgnb._input.schema import as_objects, matrix_from_lists
+from fastgnb._input.sequences import as_objects, matrix_from_lists
 from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, gaps
 from fastgnb._types import Array
 

@@ -20,7 +20,7 @@ from fastgnb._input.label_sets import (
     sorted_unique,
 )
 from fastgnb._input.libraries import is_masked
-from fastgnb._input.schema import as_objects
+from fastgnb._input.sequences import as_objects
 from fastgnb._input.values import is_missing, plain
 from fastgnb._input.vectors import read_vector
 from fastgnb._threads import threads_for

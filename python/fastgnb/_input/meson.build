@@ -1,3 +1,3 @@
-foreach name : ['classes', 'levels', 'records', 'schema']
+foreach name : ['classes', 'levels', 'record_plans', 'records', 'schema', 'sequences']
   extensions += {'fastgnb._input.' + name: files(name + '.pyx')}
 endforeach

@@ -12,7 +12,8 @@ from fastgnb._input.from_numpy import Matrix, read_array, read_array_like, read_
 from fastgnb._input.from_records import Records
 from fastgnb._input.libraries import exports_arrow, is_instance, is_lazy, is_sparse, unwrapped
 from fastgnb._input.records import as_dict, has_records
-from fastgnb._input.schema import Schema, matrix_from_lists
+from fastgnb._input.schema import Schema
+from fastgnb._input.sequences import matrix_from_lists
 from fastgnb._input.sources import Source
 
 Reader: TypeAlias = Callable[[Any, Schema | None, Rules], Source]

@@ -6,20 +6,16 @@ The shortcut declines whatever is not plain. The general path then reads it, or 
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
-from cpython.ref cimport Py_INCREF, PyObject
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 from libc.string cimport memset
 
 from fastgnb._core.blocks cimport describe
 from fastgnb._core.dispatch cimport learning as kernels
 from fastgnb._input.levels cimport DECLINED, GAP, Levels
-from fastgnb._input.records cimport (
-    ATTRIBUTES, NAMED_TUPLE, PYDANTIC, SQLALCHEMY_ROW, SQLITE_ROW, Layout, RecordType, as_dict,
-    record_type,
-)
+from fastgnb._input.record_plans cimport RecordPlan
+from fastgnb._input.records cimport PYDANTIC, as_dict
+from fastgnb._input.sequences cimport is_sequence, read_number
 from interface.tables cimport FLOAT32, PAD, Table, padded
-
-import sys
 
 import numpy as np
 
@@ -191,52 +187,6 @@ cdef class Schema:
         return True
 
 
-@cython.final
-@cython.internal
-cdef class RecordPlan:
-    """Where one type of record holds each feature: at an attribute's name, or at an index."""
-
-    cdef Layout layout
-    cdef tuple names, keys
-    cdef object get_column
-    cdef list last_query  # holds one pair of fields and keys, which threads replace as a whole
-
-    def __init__(self, row, tuple names):
-        cdef RecordType kind = record_type(row)
-        self.layout, self.names, self.last_query = kind.layout, names, [(None, None)]
-        if kind.layout == NAMED_TUPLE:
-            self.keys = indices_of(names, kind.fields)
-        elif kind.layout == SQLALCHEMY_ROW:
-            # Several times quicker than `getattr`, and it never gives a method for a column.
-            self.keys, self.get_column = names, type(row).__getattr__
-        elif set(names) <= set(kind.fields):
-            self.keys = tuple([sys.intern(str(name)) for name in names])
-
-    cdef inline tuple keys_of(self, row):
-        """The key of each feature, or None if the row lacks one."""
-        if self.layout != SQLITE_ROW:
-            return self.keys
-        fields = row.keys()
-        last_fields, keys = <tuple>self.last_query[0]
-        if fields != last_fields:
-            keys = indices_of(self.names, tuple(fields))
-            self.last_query[0] = (fields, keys)
-        return keys
-
-    cdef inline object value_of(self, row, key):
-        if self.layout == SQLALCHEMY_ROW:
-            return self.get_column(row, key)
-        return getattr(row, key) if self.layout == ATTRIBUTES else row[key]
-
-
-cdef tuple indices_of(tuple names, tuple fields):
-    """Each name's index among the fields, or None unless they are distinct and have them all."""
-    cdef dict indices = {field: i for i, field in enumerate(fields)}
-    if len(indices) != len(fields) or not indices.keys() >= set(names):
-        return None
-    return tuple([indices[name] for name in names])
-
-
 cdef Feature* located(tuple kinds) except NULL:
     cdef Py_ssize_t j, n_levels = 0
     if not set(kinds) <= {NUMBER, LEVEL, UNDECIDED}:
@@ -249,53 +199,3 @@ cdef Feature* located(tuple kinds) except NULL:
         features[j].index = n_levels if features[j].kind == IS_LEVEL else j - n_levels
         n_levels += features[j].kind == IS_LEVEL
     return features
-
-
-def matrix_from_lists(rows):
-    """A float64 matrix from equally long lists of plain numbers, or None."""
-    if not is_sequence(rows) or len(rows) == 0 or not is_sequence(rows[0]):
-        return None
-    cdef cnp.npy_intp[2] shape = [len(rows), len(rows[0])]
-    cdef cnp.ndarray matrix = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef double* out = <double*>cnp.PyArray_DATA(matrix)
-    cdef Py_ssize_t i = 0, j
-    # The counts are checked as the loops go, since another thread may change the lists.
-    for row in rows:
-        if i == shape[0] or not is_sequence(row):
-            return None
-        j = 0
-        for value in row:
-            if j == shape[1] or not read_number(value, out + i * shape[1] + j):
-                return None
-            j += 1
-        if j != shape[1]:
-            return None
-        i += 1
-    return matrix if i == shape[0] else None
-
-
-def as_objects(values):
-    """A vector of a list's or tuple's items, whatever they are. Quicker than `np.fromiter`."""
-    cdef cnp.npy_intp i = 0, n = len(values)
-    cdef cnp.ndarray vector = cnp.PyArray_SimpleNew(1, &n, cnp.NPY_OBJECT)  # of null pointers
-    cdef PyObject** items = <PyObject**>cnp.PyArray_DATA(vector)
-    for value in values:
-        if i == n:
-            break
-        items[i] = <PyObject*>value
-        Py_INCREF(value)
-        i += 1
-    return vector
-
-
-def read_numbers(cnp.ndarray objects not None):
-    """A float64 vector of the plain numbers among some objects, and the indices of all others."""
-    cdef Py_ssize_t i = 0
-    cdef list others = []
-    numbers = np.empty(objects.size)
-    cdef double[::1] out = numbers
-    for value in objects.ravel().tolist():
-        if not read_number(value, &out[i]):
-            others.append(i)
-        i += 1
-    return numbers, others

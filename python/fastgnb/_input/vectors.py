@@ -9,7 +9,7 @@ import numpy as np
 
 from fastgnb._input.columns import Column
 from fastgnb._input.libraries import exports_arrow, is_instance, unwrapped
-from fastgnb._input.schema import as_objects
+from fastgnb._input.sequences import as_objects
 from fastgnb._input.sources import Columns, Holds
 
 

@@ -13,7 +13,8 @@ from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of
 from fastgnb._core.scorer cimport Scorer, output_to
 from fastgnb._input.classes cimport Classes, is_plain_label
 from fastgnb._input.levels cimport GAP
-from fastgnb._input.schema cimport RowBuffer, Schema, is_sequence, read_number
+from fastgnb._input.schema cimport RowBuffer, Schema
+from fastgnb._input.sequences cimport is_sequence, read_number
 from fastgnb._model.snapshot cimport Snapshot
 from fastgnb._state.state cimport State
 from interface.scoring cimport LABEL, Mode, Output
