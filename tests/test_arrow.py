@@ -153,3 +153,37 @@ def test_misaligned_buffers():
     assert moved["x0"].chunk(0).buffers()[1].address % 2 == 1
     expected = MixedNB().fit(clean, y).predict_joint_log_proba(clean)
     assert_array_equal(MixedNB().fit(moved, y).predict_joint_log_proba(moved), expected)
+
+
+NUMBER_TYPES = ["f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"]
+
+
+@pytest.mark.parametrize("hold", [pa.table, pa.record_batch])
+@pytest.mark.parametrize("first", NUMBER_TYPES)
+def test_short_wide_tables_of_any_two_types(hold, first):
+    def extremes(kind):
+        limits = np.iinfo(kind) if kind[0] in "iu" else None
+        return np.array([1, 1, *((limits.min, limits.max) if limits else (0, 0.1))], kind)
+
+    for second in NUMBER_TYPES:
+        values = [extremes(kind) for kind in [first, second] * 10]
+        for has_null in (False, True):
+            is_null = has_null & (np.arange(4) == 1)
+            X = hold({f"x{j}": pa.array(v, mask=is_null) for j, v in enumerate(values)})[1:]
+            expected = np.column_stack([v.astype(float) for v in values])[1:]
+            expected[0] = np.nan if has_null else 1
+            model = GaussianNB(missing="ignore").fit(X, [0, 0, 1])
+            assert_same_statistics(model, GaussianNB(missing="ignore").fit(expected, [0, 0, 1]))
+            assert (model.predict_proba(X).dtype == np.float32) == (first == second == "f4")
+
+
+def test_duckdb_unsigned_integers_of_128_bits():
+    duckdb = pytest.importorskip("duckdb")
+    values = [0, 2**63, 2**127, 2**128 - 1]
+    rows = ", ".join(f"('{value}'::uhugeint, -1::hugeint)" for value in values)
+    relation = duckdb.connect().sql(f"select * from (values {rows}) t(a, b)")
+    with pytest.warns(UserWarning, match="column-vector"):
+        model = GaussianNB().fit(relation, relation.project("a"))
+    assert model.classes_.tolist() == values
+    assert model.theta_.tolist() == [[float(value), -1] for value in values]
+    assert MixedNB(categorical_features=["a"]).fit(relation, "b").categories_[0].tolist() == values

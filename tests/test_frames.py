@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import D_LABELS, D, assert_same_statistics, blobs
 
-from fastgnb import GaussianNB
+from fastgnb import GaussianNB, MixedNB
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
@@ -126,8 +126,9 @@ def test_batches_are_held_to_the_first_names():
         )
 
 
-def test_dates_that_python_cannot_hold():
-    frame = pl.DataFrame({"odd": pl.Series([2**62] * 4).cast(pl.Datetime("ms"))})
+@pytest.mark.parametrize("kind", [pl.Datetime("ms"), pl.Duration("ms")])
+def test_dates_that_python_cannot_hold(kind):
+    frame = pl.DataFrame({"odd": pl.Series([2**62] * 4).cast(kind)})
     with pytest.raises(ValueError, match="dates or times in column 'odd'"):
         GaussianNB().fit(frame, D_LABELS)
 
@@ -255,3 +256,26 @@ def test_frames_are_not_copied_whole(frame, extra):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < output.nbytes + 8 * len(y) + 16e6
+
+
+@pytest.mark.parametrize("n_rows", [10, 100])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_many_pandas_columns_of_each_type(n_rows, is_named):
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % 2
+    kinds = ["i8", "f4", "?", "f8", ">f8", "f2"] * 7
+    columns = [rng.integers(0, 2 + j, n_rows).astype(kind) for j, kind in enumerate(kinds)]
+    columns[0] += 2**60  # levels that float64 cannot tell apart
+    columns.insert(9, rng.choice(["a", "b", "c"], n_rows))
+    X = pd.DataFrame({f"x{j}" if is_named else j: column for j, column in enumerate(columns)})
+    rows = list(zip(*(column.tolist() for column in columns), strict=True))
+    model, expected = (MixedNB(categorical_features=[0]).fit(each, y) for each in (X, rows))
+    assert model.categories_[0].tolist() == [2**60, 2**60 + 1]
+    assert_array_equal(model.is_categorical_, expected.is_categorical_)
+    assert_allclose(model.predict_joint_log_proba(X), expected.predict_joint_log_proba(rows))
+
+
+def test_polars_unsigned_integers_of_128_bits():
+    if not hasattr(pl, "UInt128"):
+        pytest.skip("needs a newer polars")
+    X = pl.DataFrame({"a": pl.Series([1, 2**127], dtype=pl.UInt128)})
+    assert GaussianNB().fit(X, [0, 1]).theta_.tolist() == [[1], [2.0**127]]

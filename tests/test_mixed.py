@@ -367,3 +367,13 @@ def test_a_refused_update_leaves_no_levels_behind(monkeypatch):
     assert pickle.dumps(model.set_params(priors=None)) == before
     model.partial_fit([["a"], ["x"], ["y"]], [0, 1, 1])
     assert model.categories_[0].tolist() == ["a", "b", "x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("column", "has_levels"),
+    [([1, True, 0], False), ([True, False, True], True), ([np.nan, True, False], True),
+     ([None, True, False], True), ([1.5, 2, None], False)],
+)  # fmt: skip
+def test_the_kinds_in_lists_of_plain_values(column, has_levels):
+    model = MixedNB().fit([[row, value] for row, value in enumerate(column)], [0, 1, 1])
+    assert model.is_categorical_.tolist() == [False, has_levels]

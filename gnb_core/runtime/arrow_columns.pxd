@@ -1,6 +1,6 @@
 cimport cython
 
-from fastgnb._core.blocks cimport ColumnView, Encoding
+from fastgnb._core.blocks cimport ColumnView, Encoding, Items
 from interface.arrow cimport ArrowArray
 from interface.tables cimport Kind
 
@@ -17,6 +17,7 @@ cdef class ArrowType:
     cdef Kind kind
     cdef Py_ssize_t size  # of an item, in bytes
     cdef int scale  # a decimal's digits after the point
+    cdef bint is_unsigned  # of a decimal
 
 
 @cython.final
@@ -29,6 +30,8 @@ cdef class ArrowColumn(ColumnView):
 
 
 cdef ArrowType type_of(bytes format, ArrowType dictionary)
+cdef Items items_in(
+    const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length) except *
 cdef ArrowColumn column_of(
     owner, const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length)
 cdef bint has_nulls(const ArrowArray* array, Py_ssize_t first, Py_ssize_t length) noexcept

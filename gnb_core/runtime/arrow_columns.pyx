@@ -60,8 +60,8 @@ cdef class ArrowType:
             self.content, self.size = HALF_FLOATS, 2
         elif format == "n":
             self.content, self.encoding, self.kind = NULLS, READABLE, FLOAT64
-        elif format == "_pli128":  # polars' Int128
-            self.content, self.size = DECIMALS, 16
+        elif format in ("_pli128", "_plu128"):  # polars' names for integers of 128 bits
+            self.content, self.size, self.is_unsigned = DECIMALS, 16, format == "_plu128"
         elif format.startswith("d:"):
             _, scale, bits = f"{format},128".split(",")[:3]
             self.content, self.size, self.scale = DECIMALS, int(bits) // 8, int(scale)
@@ -106,29 +106,36 @@ cdef bint has_nulls(const ArrowArray* array, Py_ssize_t first, Py_ssize_t length
     return False
 
 
-cdef ArrowColumn column_of(
-    owner, const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length
-):
-    cdef ArrowColumn column = ArrowColumn.__new__(ArrowColumn)
+cdef Items items_in(
+    const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length
+) except *:
     cdef Py_ssize_t first = array.offset + start
-    cdef Items* items = &column.items
+    cdef Items items = Items(Column(<const char*>&GAP, 0, type.kind, NULL, first), length,
+                             type.size, type.encoding, NULL, NULL)
     cdef Text last
     if start + length > array.length:
         raise ValueError("An Arrow column is shorter than its batch.")
-    column.owner, column.array, column.type = owner, array, type
-    items[0] = Items(Column(<const char*>&GAP, 0, type.kind, NULL, first), length, type.size,
-                     type.encoding, NULL, NULL)
     if type.content == NULLS or type.content == OTHER:
-        return column
+        return items
     items.column.data = <const char*>array.buffers[1] + first * type.size
     items.column.stride, items.buffers = type.size, <const char**>array.buffers + 2
     if length > 0 and (type.encoding == OFFSETS_32 or type.encoding == OFFSETS_64):
-        last = text_at(items, length - 1, type.encoding)
+        last = text_at(&items, length - 1, type.encoding)
         items.text_end = last.start + last.size
     if array.null_count != 0:
         items.column.valid = <const uint8_t*>array.buffers[0]
     if type.dictionary is not None:
         items.encoding = FIXED_SIZE  # indices are not for the kernels
+    return items
+
+
+cdef ArrowColumn column_of(
+    owner, const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length
+):
+    cdef ArrowColumn column = ArrowColumn.__new__(ArrowColumn)
+    column.owner, column.array, column.type = owner, array, type
+    column.items = items_in(array, type, start, length)
+    if type.dictionary is not None:
         column.dictionary = column_of(
             owner, array.dictionary, type.dictionary, 0, array.dictionary.length)
     return column
@@ -171,17 +178,19 @@ cdef inline int64_t nth_word(const char* item, Py_ssize_t n, Py_ssize_t last) no
     return word_at(item + 8 * (n if PY_LITTLE_ENDIAN else last - n), 8)
 
 
-cdef inline double unscaled_decimal(const char* item, Py_ssize_t size) noexcept nogil:
-    """A two's-complement integer of 4, 8, 16 or 32 bytes."""
+cdef inline double unscaled_decimal(
+    const char* item, Py_ssize_t size, bint is_unsigned
+) noexcept nogil:
+    """An integer of 4, 8, 16 or 32 bytes, in two's complement unless it is unsigned."""
     if size == 4:
         return <int32_t>word_at(item, 4)
     cdef Py_ssize_t i, last = size // 8 - 1
     cdef int64_t low = nth_word(item, 0, last), beyond = 0
     for i in range(last):
         beyond |= nth_word(item, i + 1, last) ^ (low >> 63)
-    if beyond == 0:
+    if beyond == 0 and not (is_unsigned and low < 0):
         return low
-    cdef int64_t sign = nth_word(item, last, last) >> 63
+    cdef int64_t sign = 0 if is_unsigned else nth_word(item, last, last) >> 63
     cdef double magnitude = 0
     for i in range(last + 1):
         magnitude = magnitude * 2.0**64 + <uint64_t>(nth_word(item, last - i, last) ^ sign)
@@ -192,6 +201,7 @@ cdef struct Numbers:
     Items items
     Content content
     double divisor
+    bint is_unsigned
 
 cdef struct Conversion:
     Numbers values
@@ -201,7 +211,8 @@ cdef struct Conversion:
 
 
 cdef Numbers numbers_of(ArrowColumn column) noexcept:
-    return Numbers(column.items, column.type.content, pow(10, column.type.scale))
+    cdef ArrowType kind = column.type
+    return Numbers(column.items, kind.content, pow(10, kind.scale), kind.is_unsigned)
 
 
 cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept nogil:
@@ -212,7 +223,7 @@ cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept no
     if is_null(column, row):
         return NAN
     if numbers.content == DECIMALS:
-        return unscaled_decimal(item, numbers.items.size) / numbers.divisor
+        return unscaled_decimal(item, numbers.items.size, numbers.is_unsigned) / numbers.divisor
     if numbers.content == HALF_FLOATS:
         return from_half(<uint16_t>word_at(item, 2))
     if column.kind == FLOAT64:
@@ -250,7 +261,8 @@ cdef bint convert_task(void* context, Py_ssize_t task, double* _scratch, void* _
             (<float*>job.out)[row] = from_half(<uint16_t>word_at(data + 2 * row, 2))
     else:
         for row in range(rows.start, rows.stop):
-            out[row] = unscaled_decimal(data + row * size, size) / job.values.divisor
+            out[row] = (unscaled_decimal(data + row * size, size, job.values.is_unsigned)
+                        / job.values.divisor)
     return True
 
 
@@ -295,7 +307,7 @@ cdef class ArrowColumn(ColumnView):
     def to_float64(self):
         """A copy of a numeric column, with NaN for its nulls."""
         cdef ColumnView view = self.numbers(1)
-        cdef Numbers numbers = Numbers(view.items, NUMBERS, 1)
+        cdef Numbers numbers = Numbers(view.items, NUMBERS, 1, False)
         cdef double[::1] out = np.empty(view.items.length)
         cdef Py_ssize_t row
         for row in range(out.shape[0]):
@@ -324,7 +336,7 @@ cdef class ArrowColumn(ColumnView):
             return data if content == BINARY else data.decode(errors="backslashreplace")
         if content == DECIMALS and self.type.scale == 0:
             data = (column.data + row * column.stride)[:self.items.size]
-            return int.from_bytes(data, sys.byteorder, signed=True)
+            return int.from_bytes(data, sys.byteorder, signed=not self.type.is_unsigned)
         if content == NUMBERS and column.kind == BIT:
             return integer_at(column, row) != 0
         if content == NUMBERS and column.kind == UINT64:

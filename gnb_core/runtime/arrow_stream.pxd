@@ -19,3 +19,4 @@ cdef class ArrowStream:
     cdef int check(self, int status) except -1
     cdef int read_schema(self, const ArrowSchema* schema) except -1
     cdef Batch next_batch(self)
+    cdef Batch next_rows(self)

@@ -3,9 +3,10 @@
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, strcmp
 
-from fastgnb._core.arrow_columns cimport ArrowType, column_of, has_nulls, type_of
+from fastgnb._core.arrow_columns cimport ArrowType, column_of, has_nulls, items_in, type_of
+from fastgnb._core.blocks cimport DenseBlock
 
 import os
 
@@ -41,14 +42,24 @@ cdef ArrowType type_of_field(const ArrowSchema* field):
         field.format, None if field.dictionary == NULL else type_of_field(field.dictionary))
 
 
+cdef inline bint is_plain(const ArrowSchema* field) noexcept:
+    """Whether the field's format says all about its type."""
+    return field.metadata == NULL and field.dictionary == NULL
+
+
+cdef inline bint have_one_type(const ArrowSchema* a, const ArrowSchema* b) noexcept:
+    return is_plain(a) and is_plain(b) and strcmp(a.format, b.format) == 0
+
+
 @cython.final
 cdef class ArrowStream:
     """An iterator over an exporter's batches that have rows, each as a list of ArrowColumns.
 
     `names` is None if the source is one column and no table. `types` has an ArrowType for each.
+    A caller who knows both for a table can give them, which saves exporting its schema.
     """
 
-    def __cinit__(self, source):
+    def __cinit__(self, source, tuple names=None, list types=None):
         cdef ArrowSchema schema
         cdef ArrowArray* array
         if not hasattr(type(source), "__arrow_c_stream__"):
@@ -62,6 +73,9 @@ cdef class ArrowStream:
         self.stream = <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream")
         if self.stream.release == NULL:
             raise ValueError("The Arrow stream has already been consumed.")
+        if types is not None:
+            self.names, self.types = names, types
+            return
         self.check(self.stream.get_schema(self.stream, &schema))
         try:
             self.read_schema(&schema)
@@ -88,7 +102,9 @@ cdef class ArrowStream:
         for j in range(schema.n_children):
             field = schema.children[j]
             names.append(field.name.decode() if field.name != NULL else "")
-            self.types.append(type_of_field(field))
+            if j == 0 or not have_one_type(field, schema.children[j - 1]):
+                kind = type_of_field(field)
+            self.types.append(kind)
         self.names = tuple(names)
         return 0
 
@@ -104,6 +120,21 @@ cdef class ArrowStream:
         self.check(status)
         return batch
 
+    cdef Batch next_rows(self):
+        """The next batch that has rows, or None."""
+        cdef Batch batch = self.next_batch()
+        while batch is not None and batch.array.release != NULL and batch.array.length == 0:
+            batch = self.next_batch()
+        if batch is None or batch.array.release == NULL:
+            return None
+        if self.names is None:
+            return batch
+        if batch.array.n_children != len(self.types):
+            raise ValueError("An Arrow batch has other columns than its stream.")
+        if has_nulls(&batch.array, batch.array.offset, batch.array.length):
+            raise ValueError("An Arrow batch has null rows: a whole row is missing. Drop them.")
+        return batch
+
     def close(self):
         """Let go of the source. The batches read so far stay valid."""
         self.stream, self.capsule, self.only_batch = NULL, None, None
@@ -112,17 +143,25 @@ cdef class ArrowStream:
         return self
 
     def __next__(self):
-        cdef Batch batch = self.next_batch()
-        while batch is not None and batch.array.release != NULL and batch.array.length == 0:
-            batch = self.next_batch()
-        if batch is None or batch.array.release == NULL:
+        cdef Batch batch = self.next_rows()
+        if batch is None:
             raise StopIteration
         cdef const ArrowArray* array = &batch.array
         if self.names is None:
             return [column_of(batch, array, self.types[0], 0, array.length)]
-        if array.n_children != len(self.types):
-            raise ValueError("An Arrow batch has other columns than its stream.")
-        if has_nulls(array, array.offset, array.length):
-            raise ValueError("An Arrow batch has null rows: a whole row is missing. Drop them.")
         return [column_of(batch, array.children[j], self.types[j], array.offset, array.length)
                 for j in range(array.n_children)]
+
+    def next_block(self):
+        """The next batch of a table of readable columns, without an object for each; or None."""
+        cdef Batch batch = self.next_rows()
+        if batch is None:
+            return None
+        cdef const ArrowArray* array = &batch.array
+        cdef DenseBlock block = DenseBlock.__new__(DenseBlock)
+        cdef Py_ssize_t j
+        block.reserve(batch, array.length, array.n_children)
+        for j in range(array.n_children):
+            block.set_column(
+                j, items_in(array.children[j], self.types[j], array.offset, array.length))
+        return block

@@ -78,6 +78,9 @@ cdef class DenseBlock:
     cdef Column* columns
     cdef object owner
 
+    cdef int reserve(self, owner, Py_ssize_t n_rows, Py_ssize_t n_features) except -1
+    cdef int set_column(self, Py_ssize_t j, Items items) except -1
+
 
 @cython.final
 cdef class SparseBlock:

@@ -47,24 +47,30 @@ cdef class DenseBlock:
     """A readable matrix, or a list of readable vectors and ColumnViews of one length."""
 
     def __init__(self, source):
-        cdef Items items
         cdef Py_ssize_t j
         if not isinstance(source, list):
             self.owner = source
             if source.ndim != 2 or not describe(<cnp.ndarray?>source, &self.table):
                 raise TypeError("Expected a readable matrix.")
             return
-        self.owner = tuple(source)
-        self.table.n_rows, self.table.n_features = len(self.owner[0]), len(self.owner)
-        self.table.columns = self.columns = <Column*>PyMem_RawMalloc(
-            self.table.n_features * sizeof(Column))
+        columns = tuple(source)
+        self.reserve(columns, len(columns[0]), len(columns))
+        for j, column in enumerate(columns):
+            self.set_column(j, items_of(column))
+
+    cdef int reserve(self, owner, Py_ssize_t n_rows, Py_ssize_t n_features) except -1:
+        """Make room for columns whose memory the owner keeps alive."""
+        self.owner, self.table.n_rows, self.table.n_features = owner, n_rows, n_features
+        self.table.columns = self.columns = <Column*>PyMem_RawMalloc(n_features * sizeof(Column))
         if self.columns == NULL:
             raise MemoryError()
-        for j, column in enumerate(self.owner):
-            items = items_of(column)
-            if items.length != self.table.n_rows or items.encoding != READABLE:
-                raise TypeError("Expected readable columns of one length.")
-            self.columns[j] = items.column
+        return 0
+
+    cdef int set_column(self, Py_ssize_t j, Items items) except -1:
+        if items.length != self.table.n_rows or items.encoding != READABLE:
+            raise TypeError("Expected readable columns of one length.")
+        self.columns[j] = items.column
+        return 0
 
     def __dealloc__(self):
         PyMem_RawFree(self.columns)

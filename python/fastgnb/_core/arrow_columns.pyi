@@ -6,6 +6,7 @@ from fastgnb._types import Array
 class ArrowType:
     format: str
     dictionary: ArrowType | None
+    def __init__(self, format: str, dictionary: ArrowType | None) -> None: ...
     @property
     def is_readable(self) -> bool: ...
     @property

@@ -73,6 +73,8 @@ def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: 
             categorical.append(columns[j])
         elif kind == UNDECIDED:
             numbers.append(gaps(n_rows))
+        elif is_readable(columns[j]):
+            numbers.append(columns[j])
         else:
             try:
                 numbers.append(as_numbers(columns[j], schema.name_of(j), first_row))

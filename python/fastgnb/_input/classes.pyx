@@ -27,6 +27,14 @@ cdef class Classes:
     def __reduce__(self):
         return Classes, (self.array,)
 
+    def find(self, list labels not None):
+        """Each label's position, or -1."""
+        cdef cnp.npy_intp i, n = len(labels)
+        cdef cnp.ndarray found = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0)
+        for i in range(n):
+            (<Py_ssize_t*>cnp.PyArray_DATA(found))[i] = self.positions.get(labels[i], -1)
+        return found
+
     cpdef cnp.ndarray labels_from(self, cnp.ndarray plain):
         """Elements of `array`, from elements of `plain_labels`."""
         if self.plain_labels is self.array:

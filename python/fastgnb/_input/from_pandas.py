@@ -14,62 +14,108 @@ from fastgnb._input.columns import Coded, Column, Factorized, Lazy
 from fastgnb._input.from_arrow import read_column
 from fastgnb._input.libraries import exports_arrow
 from fastgnb._input.names import column_names
-from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, holds_of, is_single
+from fastgnb._input.sources import (
+    Columns,
+    Frame,
+    Holds,
+    InPlace,
+    Source,
+    holds_of,
+    is_single,
+    map_distinct,
+)
 from fastgnb._types import Array
 
 # Up to this many values, one copy of a frame is quicker than a visit to each column.
 SMALL_FRAME = 2**18
 # Up to this many rows, so is a copy as Python objects.
 SHORT_FRAME = 64
+# Taking columns of one type out together costs as much as visiting this many.
+LEAST_TAKEN_COLUMNS = 6
 
 
 class PandasFrame(Frame):
     def __init__(self, frame: Any) -> None:
         self.names, self._frame = column_names(frame.columns.tolist()), frame
         self.n_rows, self.n_columns = len(frame), len(self.names)
+        self._may_copy = self.n_rows * self.n_columns <= SMALL_FRAME
 
     @cached_property
     def _dtypes(self) -> list[Any]:
         return list(self._frame.dtypes.to_numpy())
 
+    @cached_property
+    def _has_numpy_types(self) -> bool:
+        return all(issubclass(kind, np.dtype) for kind in set(map(type, self._dtypes)))
+
     def holds(self) -> Sequence[Holds]:
         # NumPy's types say what a column holds, which saves a visit to each.
-        if all(isinstance(dtype, np.dtype) for dtype in self._dtypes):
-            return list(map(holds_of, self._dtypes))
-        return super().holds()
+        return map_distinct(holds_of, self._dtypes) if self._has_numpy_types else super().holds()
 
     def in_place(self) -> InPlace | None:
-        matrix = _as_matrix(self._frame, len(self._frame) * self.n_columns <= SMALL_FRAME)
+        matrix = self._as_matrix()
         return None if matrix is None else ([DenseBlock(matrix)], matrix.dtype.char == "f")
 
+    def _as_matrix(self) -> Array | None:
+        frame = self._frame
+        with np.errstate(invalid="ignore"):
+            if not self._may_copy:
+                # If `to_numpy` gives a view, two calls give the same memory.
+                head = frame.iloc[:1]
+                if not np.may_share_memory(head.to_numpy(), head.to_numpy()):
+                    return None
+            matrix: Array = frame.to_numpy()
+        # A read-only result is a view, so all columns have its type.
+        if matrix.dtype == np.float64 or (is_readable(matrix) and not matrix.flags.writeable):
+            return matrix
+        # Any other common type may have turned a null into an integer, or an integer into float32.
+        if not (is_readable(matrix) and self._has_numpy_types):
+            return None
+        types = set(self._dtypes)
+        return matrix if len(types) == 1 or all(map(is_single, types)) else matrix.astype(float)
+
     def open_columns(self) -> Source:
-        frame, n_rows = self._frame, len(self._frame)
-        holds = list(map(_holds_of_plain, self._dtypes)) if n_rows <= SHORT_FRAME else []
-        if holds and None not in holds:
-            objects = frame.to_numpy(object).T
-            columns = [(held, [column]) for held, column in zip(holds, objects, strict=True)]
-            return Columns(self.names, n_rows, columns)  # type: ignore[arg-type]
-        return Columns(self.names, n_rows, [read_series(series) for _, series in frame.items()])
+        """Read in bulk what can be: pandas takes microseconds to hand out a single column."""
+        frame, n_rows, dtypes = self._frame, len(self._frame), self._dtypes
+        groups = _numeric_groups(dtypes) if self._may_copy else {}
+        grouped = {j for positions in groups.values() for j in positions}
+        others = [j for j in range(self.n_columns) if j not in grouped]
+        holds = [_holds_of_plain(dtypes[j]) for j in others]
+        columns: list[Any] = [None] * self.n_columns
+        objects = frame.to_numpy(object) if n_rows <= SHORT_FRAME and None not in holds else None
+        for dtype, positions in groups.items():
+            held = holds_of(dtype)
+            matrix = (
+                frame.take(positions, axis=1).to_numpy()
+                if objects is None
+                else objects[:, positions].astype(dtype)
+            )
+            for j, column in zip(positions, matrix.T, strict=True):
+                columns[j] = held, [column]
+        if objects is None:
+            for j, series in zip(others, self._visit(others), strict=True):
+                columns[j] = read_series(series)
+        else:
+            for j, kind in zip(others, holds, strict=True):
+                columns[j] = kind, [objects[:, j]]
+        return Columns(self.names, n_rows, columns)
+
+    def _visit(self, positions: list[int]) -> list[Any]:
+        """These columns as series."""
+        frame, names = self._frame, self.names or ()
+        # By name is twice as quick, but labels other than distinct text can select a frame.
+        if type(names[0]) is str and frame.columns.is_unique:
+            return [frame[names[j]] for j in positions]
+        return [frame.iloc[:, j] for j in positions]
 
 
-def _as_matrix(frame: Any, may_copy: bool) -> Array | None:
-    with np.errstate(invalid="ignore"):
-        if not may_copy:
-            # If `to_numpy` gives a view, two calls give the same memory.
-            head = frame.iloc[:1]
-            if not np.may_share_memory(head.to_numpy(), head.to_numpy()):
-                return None
-        matrix: Array = frame.to_numpy()
-    # A read-only result is a view, so all columns have its type.
-    if matrix.dtype == np.float64 or (is_readable(matrix) and not matrix.flags.writeable):
-        return matrix
-    if not is_readable(matrix):
-        return None
-    # Any other common type may have turned a null into an integer, or an integer into float32.
-    types = set(frame.dtypes.tolist())
-    if not all(isinstance(kind, np.dtype) for kind in types):
-        return None
-    return matrix if len(types) == 1 or all(map(is_single, types)) else matrix.astype(float)
+def _numeric_groups(dtypes: list[Any]) -> dict[Any, list[int]]:
+    """The positions of the columns of each of NumPy's numeric types that enough of them have."""
+    groups: dict[Any, list[int]] = {}
+    for j, dtype in enumerate(dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.isnative:
+            groups.setdefault(dtype, []).append(j)
+    return {dtype: group for dtype, group in groups.items() if len(group) >= LEAST_TAKEN_COLUMNS}
 
 
 def _holds_of_plain(dtype: Any) -> Holds | None:

@@ -7,16 +7,19 @@ Nothing here may use polars' thread pool, which hangs in a forked process. That 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from fastgnb._core.arrow_columns import ArrowType
 from fastgnb._core.arrow_stream import ArrowStream
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._input.columns import Coded, Column, Lazy
 from fastgnb._input.from_arrow import ArrowTable, holds_of_arrow, read_column
 from fastgnb._input.sequences import as_objects, matrix_from_lists
-from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, gaps
+from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, gaps, map_distinct
 from fastgnb._types import Array
 
 # Up to this many rows, polars lists a column's values faster than it exports the column.
@@ -25,12 +28,15 @@ SHORT_FRAME = 12
 SMALL_FRAME = 2**20
 # Up to this many values, polars fetches them faster one by one.
 FEW_VALUES = 50
-_NUMBER_TYPES = {
-    *(pl.Float64, pl.Float32, pl.Boolean),
-    *(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
-}
+_NUMBER_FORMATS = {
+    pl.Float64: "g", pl.Float32: "f", pl.Boolean: "b",
+    pl.Int8: "c", pl.Int16: "s", pl.Int32: "i", pl.Int64: "l",
+    pl.UInt8: "C", pl.UInt16: "S", pl.UInt32: "I", pl.UInt64: "L",
+}  # fmt: skip
+_NUMBER_TYPES = {kind: ArrowType(format, None) for kind, format in _NUMBER_FORMATS.items()}
+_SINGLES = {pl.Float32, getattr(pl, "Float16", pl.Float32)}
 # Older versions export other types wrongly from a series, or crash.
-_PLAIN_TYPES = _NUMBER_TYPES | {pl.String, pl.Null}
+_PLAIN_TYPES = {*_NUMBER_TYPES, pl.String, pl.Null}
 
 
 class PolarsFrame(Frame):
@@ -39,22 +45,46 @@ class PolarsFrame(Frame):
             raise ValueError("X is a polars LazyFrame: call collect() first.")
         self.names, self._frame = tuple(frame.columns), frame
         self.n_rows, self.n_columns = frame.shape
-        self._types = set(map(type, frame.dtypes))
+
+    @cached_property
+    def _types(self) -> list[Any]:
+        """Asking for them takes as long as reading two rows."""
+        return list(map(type, self._frame.dtypes))
+
+    @cached_property
+    def _number_types(self) -> list[ArrowType] | None:
+        """The types in Arrow's terms, if all are plain numbers."""
+        try:
+            return list(map(_NUMBER_TYPES.__getitem__, self._types))
+        except KeyError:
+            return None
+
+    def holds(self) -> Sequence[Holds]:
+        types = self._number_types
+        return super().holds() if types is None else map_distinct(holds_of_arrow, types)
 
     def in_place(self) -> InPlace | None:
-        if len(self._frame) <= SHORT_FRAME and self._types <= _NUMBER_TYPES:
-            matrix = matrix_from_lists(self._frame.rows())
-            if matrix is not None:
-                return [DenseBlock(matrix)], self._types == {pl.Float32}
-        return self.columns().in_place()
+        frame = self._frame
+        if len(frame) > SHORT_FRAME or (matrix := _as_matrix(frame)) is None:
+            return self.columns().in_place()
+        is_float32 = type(frame.to_series().dtype) in _SINGLES and _SINGLES.issuperset(self._types)
+        return [DenseBlock(matrix)], is_float32
 
     def open_columns(self) -> Source:
-        frame, n_rows = self._frame, len(self._frame)
-        if self._types <= _PLAIN_TYPES and (
+        frame, n_rows, types = self._frame, len(self._frame), self._number_types
+        if (types is not None or _PLAIN_TYPES.issuperset(self._types)) and (
             n_rows * self.n_columns <= SMALL_FRAME or max(frame.n_chunks("all")) == 1
         ):
-            return ArrowTable(ArrowStream(frame.to_struct("row")), n_rows)
+            return ArrowTable(ArrowStream(frame.to_struct("row"), self.names, types), n_rows)
         return Columns(self.names, n_rows, list(map(read_series, frame.get_columns())))
+
+
+def _as_matrix(frame: Any) -> Array | None:
+    """The frame's values, if all are numbers or gaps."""
+    try:
+        return matrix_from_lists(frame.rows())
+    except (OverflowError, ValueError, pl.exceptions.PanicException):
+        return None  # a date that Python cannot hold, which is refused like any other
 
 
 def read_series(series: Any) -> tuple[Holds, Sequence[Column]]:
@@ -73,6 +103,14 @@ def read_series(series: Any) -> tuple[Holds, Sequence[Column]]:
     # A frame of one chunk is safe to export.
     streams = [ArrowStream(chunk.to_frame()) for chunk in chunks or [series.clear()]]
     return holds_of_arrow(streams[0].types[0]), [c for stream in streams for (c,) in stream]
+
+
+def vector_chunks(vector: Any) -> Sequence[Column]:
+    """Labels or weights, in a form that keeps their own type."""
+    holds, chunks = read_series(vector)
+    if holds is Holds.OBJECTS:
+        return [as_objects(vector.to_list())]
+    return [np.asarray(vector)] if holds in (Holds.TIMES, Holds.OTHER) else chunks
 
 
 class _Objects(Lazy):

@@ -9,14 +9,18 @@ import numpy as np
 
 from fastgnb._input.classes import Classes
 from fastgnb._input.libraries import is_instance
+from fastgnb._input.sequences import as_objects
 from fastgnb._input.values import is_missing, plain
 from fastgnb._types import Array
 
 MISSING_LABEL = "Input y contains NaN or another missing value. Every row needs a label."
 
 
-def keeping_objects(classes: Array) -> Array:
-    """Text that came as objects stays so."""
+def as_object_classes(values: list[Any]) -> Array:
+    """`as_classes` for labels that came as objects, which text stays."""
+    if set(map(type, values)) == {str}:
+        return as_objects(values)
+    classes = as_classes(values)
     return classes.astype(object) if classes.dtype.kind in "US" else classes
 
 
@@ -57,22 +61,24 @@ def as_classes(values: list[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def sorted_unique(labels: Array) -> Array:
+def sort_labels(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each label's position among them."""
     try:
         ordered = labels.copy()
         ordered.sort()
         repeats = ordered[1:] == ordered[:-1]
         if np.count_nonzero(repeats):
             ordered = np.delete(ordered, repeats.nonzero()[0])
+        positions = ordered.searchsorted(labels)
         # Objects can compare in any way, and not be found again where they were sorted to.
-        if labels.dtype.hasobject and (ordered[ordered.searchsorted(labels)] != labels).any():
+        if labels.dtype.hasobject and np.count_nonzero(ordered[positions] != labels):
             raise TypeError
     except (TypeError, IndexError):
         names = sorted({type(label).__name__ for label in labels})
         raise ValueError(
             f"Unknown label type: a mix of labels that cannot be sorted ({', '.join(names)})."
         ) from None
-    return ordered
+    return ordered, positions
 
 
 def _joined(parts: Sequence[Array]) -> Array:
@@ -83,7 +89,7 @@ def _joined(parts: Sequence[Array]) -> Array:
     if len(kinds) == 1:
         return _in_one_unit(parts) if kinds <= {"M", "m"} else np.concatenate(parts)
     values = [v for part in parts for v in (part if part.dtype.kind in "Mm" else part.tolist())]
-    return keeping_objects(as_classes(values)) if "O" in kinds else as_classes(values)
+    return as_object_classes(values) if "O" in kinds else as_classes(values)
 
 
 def _in_one_unit(times: Sequence[Array]) -> Array:
@@ -101,14 +107,14 @@ def _in_one_unit(times: Sequence[Array]) -> Array:
 
 def unite(parts: Sequence[Array]) -> Array:
     """The sorted classes of all parts together."""
-    return sorted_unique(_joined(parts))
+    return sort_labels(_joined(parts))[0]
 
 
 def locate(labels: Array, classes: Classes) -> Array:
     """Each label's position among the classes, or -1."""
-    positions, keys = classes.positions, labels.tolist()
-    if labels.dtype.kind in "Mm" or classes.array.dtype.kind in "Mm":
-        # Equal dates in different units or types need not hash alike.
-        n_classes, both = len(classes), _joined([classes.array, labels]).tolist()
-        positions, keys = {key: k for k, key in enumerate(both[:n_classes])}, both[n_classes:]
-    return np.array([positions.get(key, -1) for key in keys], np.intp)
+    if labels.dtype.kind not in "Mm" and classes.array.dtype.kind not in "Mm":
+        return classes.find(labels.tolist())
+    # Equal dates in different units or types need not hash alike.
+    n_classes, both = len(classes), _joined([classes.array, labels]).tolist()
+    positions = {key: k for k, key in enumerate(both[:n_classes])}
+    return np.array([positions.get(key, -1) for key in both[n_classes:]], np.intp)

@@ -15,9 +15,9 @@ from fastgnb._input.columns import Column, Factorized, Numbered
 from fastgnb._input.label_sets import (
     MISSING_LABEL,
     as_classes,
+    as_object_classes,
     check_labels,
-    keeping_objects,
-    sorted_unique,
+    sort_labels,
 )
 from fastgnb._input.libraries import is_masked
 from fastgnb._input.sequences import as_objects
@@ -50,8 +50,7 @@ def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
         if error.args == (MISSING_LABEL,) and (row := _first_missing(y)) is not None:
             raise ValueError(f"{MISSING_LABEL} Row {row} has none.") from None
         raise
-    classes = sorted_unique(distinct)
-    return Labels(classes, classes.searchsorted(distinct), codes)
+    return Labels(*sort_labels(distinct), codes)
 
 
 def read_label(y: Any) -> Labels:
@@ -108,8 +107,8 @@ def _number_array(y: Array, keep_objects: bool = True) -> tuple[Array, Array]:
         # Scalar tensors and the like are not equal by value until they are unwrapped.
         y = as_objects(list(map(plain, y)))
     numbering = _number(y)
-    distinct = as_classes(y[numbering.examples(0)].tolist())
-    return _finished(keeping_objects(distinct) if keep_objects else distinct, numbering)
+    values = y[numbering.examples(0)].tolist()
+    return _finished(as_object_classes(values) if keep_objects else as_classes(values), numbering)
 
 
 def _number_chunks(chunks: Sequence[Column], n_columns: int | None) -> tuple[Array, Array]:
@@ -123,7 +122,7 @@ def _number_chunks(chunks: Sequence[Column], n_columns: int | None) -> tuple[Arr
     if isinstance(first, Factorized):
         numbering = _number(first.values)
         used = first.values[numbering.examples(0)]
-        if len(used) > 0 and used.min() < 0:
+        if -1 in used.tolist():
             raise ValueError(MISSING_LABEL)
         return _finished(_natural(first.take(used)), numbering)
     distinct, codes = _number_arrow(chunks)
@@ -142,14 +141,14 @@ def _number_arrow(chunks: Sequence[Column]) -> tuple[Array, Array]:
         if len(positions) > MOST_CLASSES:
             break
         codes.append(numbered.finish([np.array(found, np.int32)])[0])
-    distinct = keeping_objects(as_classes(list(positions)))
+    distinct = as_object_classes(list(positions))
     _check(distinct)
     return distinct, codes[0] if len(codes) == 1 else np.concatenate(codes)
 
 
 def _natural(labels: Array) -> Array:
     """The labels, checked and in a plainer type if they are objects."""
-    return keeping_objects(as_classes(labels.tolist())) if labels.dtype == object else labels
+    return as_object_classes(labels.tolist()) if labels.dtype == object else labels
 
 
 def _expect_one_column(shape: tuple[int, ...]) -> None:

@@ -61,10 +61,22 @@ def _is_sequence(X: Any) -> bool:
 
 def _read_sequence(rows: Sequence[Any], known: Schema | None, rules: Rules) -> Source:
     # As floats, booleans would lose their kind, and long integer codes their last digits.
-    has_only_numbers = not rules.mixed or (known is not None and known.has_only_numbers)
+    if known is not None:
+        has_only_numbers = known.has_only_numbers
+    else:
+        has_only_numbers = not rules.mixed or (
+            not rules.categorical_features and _starts_with_numbers(rows)
+        )
     if has_only_numbers and (matrix := matrix_from_lists(rows)) is not None:
         return Matrix(matrix)
     return Records(rows, known, rules) if len(rows) == 0 or has_records(rows) else read_lists(rows)
+
+
+def _starts_with_numbers(rows: Sequence[Any]) -> bool:
+    """Whether the first row alone shows that every feature is numeric."""
+    if len(rows) == 0 or (row := matrix_from_lists([rows[0]])) is None:
+        return False
+    return set(map(type, rows[0])) <= {int, float} and not np.isnan(row).any()
 
 
 def open_row(x: Any, known: Schema | None, rules: Rules) -> Source:

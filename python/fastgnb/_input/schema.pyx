@@ -45,7 +45,7 @@ cdef class Schema:
         self.names, self.kinds, self.levels = names, kinds, levels
         if names is not None:
             self.name_positions = {name: j for j, name in enumerate(names)}
-            self.has_text_names = all([isinstance(name, str) for name in names])
+            self.has_text_names = all(isinstance(name, str) for name in names)
             self.record_plans = {}
         self.has_only_numbers = kinds is None or kinds.count(NUMBER) == n_features
         if not self.has_only_numbers:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fastgnb._types import Array
 BLOCK_VALUES = 2**19
 # Blocks of numbers, and whether all columns are float32.
 InPlace: TypeAlias = tuple[Iterable[DenseBlock | SparseBlock], bool]
+_T = TypeVar("_T")
 
 
 class Holds(enum.StrEnum):
@@ -50,6 +51,14 @@ def holds_of(dtype: Any) -> Holds:
 
 def is_single(dtype: Any) -> bool:
     return dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4
+
+
+def map_distinct(function: Callable[[Any], _T], types: Sequence[Any]) -> list[_T]:
+    """`map`, with one call for each distinct type: a wide table has few."""
+    results = {kind: function(kind) for kind in set(types)}
+    if len(results) == 1:
+        return [*results.values()] * len(types)
+    return list(map(results.__getitem__, types))
 
 
 class Source:
@@ -90,18 +99,18 @@ class Columns(Source):
         n_rows: int | None,
         columns: Sequence[tuple[Holds, Sequence[Column]]],
     ) -> None:
-        self.names, self.n_rows, self.n_columns, self._columns = (
-            names,
-            n_rows,
-            len(columns),
-            columns,
-        )
+        self.names, self.n_rows, self.n_columns = names, n_rows, len(columns)
+        self._columns = columns
 
     def holds(self) -> Sequence[Holds]:
         return [holds for holds, _ in self._columns]
 
     def batches(self, positions: Sequence[int]) -> Iterator[Sequence[Column]]:
-        pending = [list(reversed(self._columns[j][1])) for j in positions]
+        columns = [self._columns[j][1] for j in positions]
+        if self.n_rows != 0 and set(map(len, columns)) == {1}:
+            yield [chunks[0] for chunks in columns]
+            return
+        pending = [list(reversed(chunks)) for chunks in columns]
         while self.n_rows != 0 and pending[0]:
             heads = [chunks.pop() for chunks in pending]
             n_rows = min(map(len, heads))

@@ -56,7 +56,7 @@ def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any
 
 def _is_reordered(X: Any, vector: Any) -> bool:
     """Whether pandas would pair the rows otherwise than by position."""
-    if not (is_instance(vector, "pandas", "Series") and is_instance(X, "pandas", "DataFrame")):
+    if not (is_instance(X, "pandas", "DataFrame") and is_instance(vector, "pandas", "Series")):
         return False
     ours, theirs = X.index, vector.index
     if ours.is_(theirs) or len(ours) != len(theirs):

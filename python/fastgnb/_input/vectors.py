@@ -2,54 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastgnb._input.columns import Column
 from fastgnb._input.libraries import exports_arrow, is_instance, unwrapped
-from fastgnb._input.sequences import as_objects
 from fastgnb._input.sources import Columns, Holds
 
+# The chunks, and the number of columns if the vector came as a table.
+Vector: TypeAlias = tuple[Sequence[Column], int | None]
+_readers_by_type: dict[type, Callable[[Any], Vector]] = {}
 
-def read_vector(vector: Any) -> tuple[Sequence[Column], int | None]:
-    """The chunks, and the number of columns if the vector came as a table.
 
-    A chunk that is an array is the only one, and may have any shape.
-    """
-    vector = unwrapped(vector)
+def read_vector(vector: Any) -> Vector:
+    """A chunk that is an array is the only one, and may have any shape."""
+    reader = _readers_by_type.get(type(vector))
+    if reader is None:
+        reader = _readers_by_type[type(vector)] = _choose_reader(vector)
+    return reader(vector)
+
+
+def _choose_reader(vector: Any) -> Callable[[Any], Vector]:
+    """The reader for everything of the vector's type."""
+    if unwrapped(vector) is not vector:
+        return lambda vector: read_vector(unwrapped(vector))
     if isinstance(vector, Columns):
-        if (holds := vector.holds()[0]) in (Holds.TIMES, Holds.OTHER):
-            raise _unreadable(holds)
-        return [chunk for (chunk,) in vector.batches([0])], None
-    if is_instance(vector, "pandas", "DataFrame") and vector.shape[1] == 1:
-        return read_vector(vector.iloc[:, 0])[0], 1
+        return _read_columns
+    if is_instance(vector, "pandas", "DataFrame"):
+        return _read_pandas_frame
     if is_instance(vector, "polars", "DataFrame"):
-        return read_vector(vector.to_series())[0] if vector.width else [], vector.width
+        return lambda frame: (read_vector(frame.to_series())[0] if frame.width else [], frame.width)
     if is_instance(vector, "pandas", "Series", "Index") or is_instance(
         vector, "pandas.api.extensions", "ExtensionArray"
     ):
-        import fastgnb._input.from_pandas
+        from fastgnb._input.from_pandas import vector_chunks
+    elif is_instance(vector, "polars", "Series"):
+        from fastgnb._input.from_polars import vector_chunks
+    else:
+        return _read_arrow if exports_arrow(vector) else _read_array_like
+    return lambda vector: (vector_chunks(vector), None)
 
-        return fastgnb._input.from_pandas.vector_chunks(vector), None
-    if is_instance(vector, "polars", "Series"):
-        import fastgnb._input.from_polars
 
-        holds, chunks = fastgnb._input.from_polars.read_series(vector)
-        if holds is Holds.OBJECTS:
-            return [as_objects(vector.to_list())], None
-        return [np.asarray(vector)] if holds in (Holds.TIMES, Holds.OTHER) else chunks, None
-    if exports_arrow(vector):
-        return _read_arrow(vector)
+def _read_array_like(vector: Any) -> Vector:
     return [np.asanyarray(vector)], None
 
 
-def _read_arrow(vector: Any) -> tuple[Sequence[Column], int | None]:
-    from fastgnb._core.arrow_stream import ArrowStream
-    from fastgnb._input.from_arrow import holds_of_arrow
+def _read_pandas_frame(frame: Any) -> Vector:
+    if frame.shape[1] != 1:
+        return _read_array_like(frame)
+    return read_vector(frame.iloc[:, 0])[0], 1
 
-    stream = ArrowStream(vector)
+
+def _read_columns(columns: Columns) -> Vector:
+    if (holds := columns.holds()[0]) in (Holds.TIMES, Holds.OTHER):
+        raise _unreadable(holds)
+    return [chunk for (chunk,) in columns.batches([0])], None
+
+
+def _read_arrow(vector: Any) -> Vector:
+    from fastgnb._input.from_arrow import holds_of_arrow, open_stream
+
+    stream = open_stream(vector)
     n_columns = None if stream.names is None else len(stream.names)
     if len(stream.types) != 1:
         return [], n_columns

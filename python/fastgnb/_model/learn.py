@@ -127,19 +127,17 @@ def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     """A column of only gaps has no kind yet, whatever type its container gave it."""
     schema, listed = model.schema, model.settings.categorical_features or ()
     assert schema.kinds is not None
-    if known is not None and known.kinds == schema.kinds:
+    if known is not None and (known is schema or known.kinds == schema.kinds):
         return model
-    decided = {j for part in model.parts for j in part.seen_features()}
-    if len(decided) == schema.n_features:
+    unseen = [j for part in model.parts for j in part.unseen_features()]
+    if not unseen:
         return model
-    if known is not None and known.kinds is not None:
-        decided.update(j for j, kind in enumerate(known.kinds) if kind != UNDECIDED)
-    kinds = tuple(
-        kind
-        if j in decided or {j, j - schema.n_features, schema.name_of(j)}.intersection(listed)
-        else UNDECIDED
-        for j, kind in enumerate(schema.kinds)
-    )
-    if kinds == schema.kinds:
+    old = (known and known.kinds) or ()
+    kinds = list(schema.kinds)
+    for j in unseen:
+        is_listed = {j, j - schema.n_features, schema.name_of(j)}.intersection(listed)
+        if not is_listed and (j >= len(old) or old[j] == UNDECIDED):
+            kinds[j] = UNDECIDED
+    if tuple(kinds) == schema.kinds:
         return model
     return combine([model], schema=new_schema(schema.n_features, schema.names, kinds))

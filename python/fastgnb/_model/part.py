@@ -49,8 +49,8 @@ class Part(Protocol):
     def learn(self, block: Block, targets: Targets, settings: Settings, n_threads: int) -> bool:
         """Add a block. False if it has a value that is not allowed, which spoils the part."""
 
-    def seen_features(self) -> list[int]:
-        """The features that have had anything but gaps."""
+    def unseen_features(self) -> list[int]:
+        """The features that have had nothing but gaps."""
 
     def check_merge(self, other: Self, features: Array | None) -> Advice:
         """Raise unless `other` can be merged in. Changes nothing.

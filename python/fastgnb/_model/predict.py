@@ -19,10 +19,12 @@ from fastgnb._input import (
 from fastgnb._model.gaussian.estimates import numbers_of
 from fastgnb._model.learn import GAP_ADVICE
 from fastgnb._model.snapshot import Snapshot
-from fastgnb._threads import get_num_threads
+from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
 LABEL, PROBA, LOG_PROBA, JOINT, EVIDENCE = MODES
+# Each of a row's results is as much work as a pass over a few values, and one for so many features.
+_VALUES_PER_RESULT, _FEATURES_PER_VALUE = 4, 8
 
 
 def read_query(snapshot: Snapshot, X: Any) -> Table:
@@ -93,9 +95,10 @@ def predict_block(
 
 
 def _fill(snapshot: Snapshot, block: Block, mode: int, out: Array, labels: Array) -> None:
-    scorer = snapshot.scorer
+    scorer, n_results = snapshot.scorer, len(out) * len(snapshot.classes)
+    n_values = _VALUES_PER_RESULT + snapshot.schema.n_features // _FEATURES_PER_VALUE
     if (not scorer.skip_gaps and block.has_missing_level()) or not scorer.predict(
-        block.numbers, block.codes, mode, out, labels, get_num_threads()
+        block.numbers, block.codes, mode, out, labels, threads_for(n_results * n_values)
     ):
         advice = snapshot.gap_advice or GAP_ADVICE
         raise bad_value_error(block, snapshot.schema, scorer.skip_gaps, advice)

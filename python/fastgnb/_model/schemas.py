@@ -23,7 +23,7 @@ def new_schema(
 
 
 def are_alike(a: Schema, b: Schema) -> bool:
-    return a.n_features == b.n_features and a.kinds == b.kinds and a.names == b.names
+    return a is b or (a.n_features == b.n_features and a.kinds == b.kinds and a.names == b.names)
 
 
 def feature_positions(schema: Schema, other: Schema) -> Array | None:

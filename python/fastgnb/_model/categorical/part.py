@@ -55,9 +55,9 @@ class CategoricalPart:
         count_rows(self.counts, block.codes, *targets, n_threads)
         return True
 
-    def seen_features(self) -> list[int]:
-        features = self.schema.categorical.tolist()
-        return [j for j, levels in zip(features, self.schema.levels, strict=True) if len(levels)]
+    def unseen_features(self) -> list[int]:
+        empty = [i for i, levels in enumerate(self.schema.levels) if len(levels) == 0]
+        return list(self.schema.categorical[empty].tolist()) if empty else []
 
     def _shared(self, other: Self, features: Array | None) -> Iterable[tuple[int, int]]:
         if features is None:

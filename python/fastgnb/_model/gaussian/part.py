@@ -59,8 +59,11 @@ class GaussianPart:
         class_starts = classes[rows].searchsorted(np.arange(self.n_classes + 1))
         return self.moments.learn_sparse(block, rows, class_starts, targets.weights, n_threads)
 
-    def seen_features(self) -> list[int]:
-        return list(self.schema.numeric[self.moments.planes[:, WEIGHT].any(axis=0)].tolist())
+    def unseen_features(self) -> list[int]:
+        weights = self.moments.planes[:, WEIGHT]
+        if np.count_nonzero(weights[0]) == self.schema.n_numeric:
+            return []  # one class is mostly enough to tell
+        return list(self.schema.numeric[~weights.any(axis=0)].tolist())
 
     def check_merge(self, other: Self, features: Array | None) -> Advice:
         return {}
