@@ -262,7 +262,7 @@ def test_frames_are_not_copied_whole(frame, extra):
 @pytest.mark.parametrize("is_named", [True, False])
 def test_many_pandas_columns_of_each_type(n_rows, is_named):
     rng, y = np.random.default_rng(0), np.arange(n_rows) % 2
-    kinds = ["i8", "f4", "?", "f8", ">f8", "f2"] * 7
+    kinds = ["i8", "f4", "?", "f8", ">f8", "f2"] * 10
     columns = [rng.integers(0, 2 + j, n_rows).astype(kind) for j, kind in enumerate(kinds)]
     columns[0] += 2**60  # levels that float64 cannot tell apart
     columns.insert(9, rng.choice(["a", "b", "c"], n_rows))

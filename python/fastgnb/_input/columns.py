@@ -68,10 +68,14 @@ class Factorized(Lazy):
 
     def _values_at(self, rows: Array) -> list[Any]:
         indices = self.values[rows]
-        values = self.take(indices[indices >= 0])
+        if len(self.uniques) == 0:
+            return [None] * len(indices)
+        taken = self.take(indices)
         # tolist would turn fine-grained dates into integers.
-        found = iter(values if values.dtype.kind in "Mm" else values.tolist())
-        return [None if index < 0 else next(found) for index in indices.tolist()]
+        values: list[Any] = list(taken) if taken.dtype.kind in "Mm" else taken.tolist()
+        for i in (indices < 0).nonzero()[0].tolist():
+            values[i] = None
+        return values
 
 
 Column: TypeAlias = "Array | ArrowColumn | Lazy"

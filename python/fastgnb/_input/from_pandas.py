@@ -31,7 +31,7 @@ SMALL_FRAME = 2**18
 # Up to this many rows, so is a copy as Python objects.
 SHORT_FRAME = 64
 # Taking columns of one type out together costs as much as visiting this many.
-LEAST_TAKEN_COLUMNS = 6
+LEAST_TAKEN_COLUMNS = 9
 
 
 class PandasFrame(Frame):
@@ -76,46 +76,44 @@ class PandasFrame(Frame):
 
     def open_columns(self) -> Source:
         """Read in bulk what can be: pandas takes microseconds to hand out a single column."""
-        frame, n_rows, dtypes = self._frame, len(self._frame), self._dtypes
-        groups = _numeric_groups(dtypes) if self._may_copy else {}
-        grouped = {j for positions in groups.values() for j in positions}
-        others = [j for j in range(self.n_columns) if j not in grouped]
-        holds = [_holds_of_plain(dtypes[j]) for j in others]
-        columns: list[Any] = [None] * self.n_columns
-        objects = frame.to_numpy(object) if n_rows <= SHORT_FRAME and None not in holds else None
-        for dtype, positions in groups.items():
-            held = holds_of(dtype)
-            matrix = (
-                frame.take(positions, axis=1).to_numpy()
-                if objects is None
-                else objects[:, positions].astype(dtype)
-            )
-            for j, column in zip(positions, matrix.T, strict=True):
-                columns[j] = held, [column]
+        frame, dtypes = self._frame, self._dtypes
+        others = [dtype for dtype in dtypes if not isinstance(dtype, np.dtype)]
+        is_short = len(frame) <= SHORT_FRAME and all(map(_holds_of_plain, others))
+        objects = frame.to_numpy(object) if is_short else None
+        columns: dict[int, tuple[Any, Sequence[Column]]] = {}
+        for dtype, positions in _numeric_groups(dtypes if self._may_copy else []).items():
+            if objects is not None:
+                matrix = objects[:, positions].astype(dtype)
+            elif len(positions) >= LEAST_TAKEN_COLUMNS:
+                matrix = frame.take(positions, axis=1).to_numpy()
+            else:
+                continue
+            holds = holds_of(dtype)
+            columns |= {j: (holds, [column]) for j, column in zip(positions, matrix.T, strict=True)}
+        rest = [j for j in range(self.n_columns) if j not in columns]
         if objects is None:
-            for j, series in zip(others, self._visit(others), strict=True):
-                columns[j] = read_series(series)
+            columns.update(zip(rest, map(read_series, self._series(rest)), strict=True))
         else:
-            for j, kind in zip(others, holds, strict=True):
-                columns[j] = kind, [objects[:, j]]
-        return Columns(self.names, n_rows, columns)
+            columns |= {j: (_holds_of_plain(dtypes[j]), [objects[:, j]]) for j in rest}
+        return Columns(self.names, self.n_rows, [columns[j] for j in range(self.n_columns)])
 
-    def _visit(self, positions: list[int]) -> list[Any]:
-        """These columns as series."""
+    def _series(self, positions: list[int]) -> list[Any]:
         frame, names = self._frame, self.names or ()
-        # By name is twice as quick, but labels other than distinct text can select a frame.
+        if len(positions) == self.n_columns:
+            return [series for _, series in frame.items()]
+        # By name is twice as quick, but other labels, or one that repeats, can select a frame.
         if type(names[0]) is str and frame.columns.is_unique:
             return [frame[names[j]] for j in positions]
         return [frame.iloc[:, j] for j in positions]
 
 
 def _numeric_groups(dtypes: list[Any]) -> dict[Any, list[int]]:
-    """The positions of the columns of each of NumPy's numeric types that enough of them have."""
+    """The positions of the columns of each of NumPy's numeric types."""
     groups: dict[Any, list[int]] = {}
     for j, dtype in enumerate(dtypes):
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.isnative:
             groups.setdefault(dtype, []).append(j)
-    return {dtype: group for dtype, group in groups.items() if len(group) >= LEAST_TAKEN_COLUMNS}
+    return groups
 
 
 def _holds_of_plain(dtype: Any) -> Holds | None:

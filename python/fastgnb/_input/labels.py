@@ -132,7 +132,7 @@ def _number_chunks(chunks: Sequence[Column], n_columns: int | None) -> tuple[Arr
 
 def _number_arrow(chunks: Sequence[Column]) -> tuple[Array, Array]:
     positions: dict[Any, int] = {}
-    codes = []
+    codes: list[Array] = []
     for chunk in chunks:
         numbered = Numbered([chunk], MOST_CLASSES)
         if numbered.has_nulls(0):
@@ -140,7 +140,8 @@ def _number_arrow(chunks: Sequence[Column]) -> tuple[Array, Array]:
         found = [positions.setdefault(label, len(positions)) for label in numbered.distinct(0)]
         if len(positions) > MOST_CLASSES:
             break
-        codes.append(numbered.finish([np.array(found, np.int32)])[0])
+        is_unchanged = not codes and len(found) == len(positions)
+        codes.append(numbered.finish(None if is_unchanged else [np.array(found, np.int32)])[0])
     distinct = as_object_classes(list(positions))
     _check(distinct)
     return distinct, codes[0] if len(codes) == 1 else np.concatenate(codes)

@@ -25,12 +25,9 @@ _COMPARED_ROWS = 64
 
 def take_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     """If y or sample_weight names a column, take it out of X, without copying the others."""
-    for name, vector in (("y", y), ("sample_weight", sample_weight)):
-        if vector is not None and type(vector) is not np.ndarray and _is_reordered(X, vector):
-            warn(
-                f"X and {name} have the same index in different orders, but rows are paired by "
-                f"position. Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy()."
-            )
+    if is_instance(X, "pandas", "DataFrame"):
+        _warn_if_reordered(X, y, "y")
+        _warn_if_reordered(X, sample_weight, "sample_weight")
     if not (isinstance(y, str) or isinstance(sample_weight, str)):
         return X, y, sample_weight
     names = tuple(dict.fromkeys(name for name in (y, sample_weight) if isinstance(name, str)))
@@ -54,11 +51,16 @@ def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any
         yield take_targets(part, y, sample_weight)
 
 
-def _is_reordered(X: Any, vector: Any) -> bool:
-    """Whether pandas would pair the rows otherwise than by position."""
-    if not (is_instance(X, "pandas", "DataFrame") and is_instance(vector, "pandas", "Series")):
-        return False
-    ours, theirs = X.index, vector.index
+def _warn_if_reordered(frame: Any, vector: Any, name: str) -> None:
+    if is_instance(vector, "pandas", "Series") and _is_reordered(frame.index, vector.index):
+        warn(
+            f"X and {name} have the same index in different orders, but rows are paired by "
+            f"position. Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy()."
+        )
+
+
+def _is_reordered(ours: Any, theirs: Any) -> bool:
+    """Whether pandas would pair the rows of two indexes otherwise than by position."""
     if ours.is_(theirs) or len(ours) != len(theirs):
         return False
     sample = slice(None, None, 1 + len(ours) // _COMPARED_ROWS)
