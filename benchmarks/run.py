@@ -70,7 +70,7 @@ def main():
         print(section(**{key: value for key, value in options.items() if key in wanted}))
         return
     print(f"{describe_machine(PACKAGES)}. Seed {options['seed']}.")
-    for name in names or [n for n in SECTIONS if n != "avx2" or kernel_target() == "avx512"]:
+    for name in names or [n for n in SECTIONS if n != "avx2" or "avx512" in kernel_target()]:
         measure(name, options)
 
 

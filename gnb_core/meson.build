@@ -1,11 +1,9 @@
 # The kernels, built once for each instruction set.
-kernel_args = []
+kernel_args = exact_args
 if gcc_like
-  # The double-double sums need each operation rounded as written, and the loops
-  # specialise on constant arguments only where they are inlined.
+  # The loops specialise on constant arguments only where they are inlined.
   kernel_args += [
-    '-ffp-contract=off', '-fno-math-errno', '-fno-wrapv',
-    '-DCYTHON_INLINE=__attribute__((always_inline)) inline',
+    '-fno-math-errno', '-fno-wrapv', '-DCYTHON_INLINE=__attribute__((always_inline)) inline',
   ]
 endif
 
@@ -17,10 +15,8 @@ if get_option('scalar')
   kernel_args += '-DFASTGNB_SCALAR'
 elif gcc_like and host_machine.cpu_family() == 'x86_64' and host_machine.system() != 'windows'
   avx2 = ['-mavx2', '-mfma']
-  targets += {
-    'avx2': avx2,
-    'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl'],
-  }
+  avx512 = avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
+  targets += {'avx2': avx2, 'avx512': avx512, 'avx512vnni': avx512 + ['-mavx512vnni']}
 endif
 
 foreach target, flags : targets

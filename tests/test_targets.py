@@ -46,6 +46,7 @@ def test_saved_models_open_on(target, tmp_path):
 def test_the_widest_target_is_the_default():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     widest = "avx512" if {"avx512f", "avx512dq", "avx512bw", "avx512vl"} <= flags else "avx2"
+    widest += "vnni" * (widest == "avx512" and "avx512_vnni" in flags)
     config = run_code("import fastgnb; fastgnb.show_config()", FASTGNB_TARGET="")
     assert f"\ntarget: {widest}\n" in config
 

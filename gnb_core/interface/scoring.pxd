@@ -51,9 +51,11 @@ cdef struct SparseCoefficients:
 
 # One class's part of a `Screen`.
 cdef struct ScreenClass:
-    double base
-    double quadratic_error  # times the norm of a row's squared values, bounds an error
-    double linear_error  # times the norm of its values, bounds the rest
+    float base
+    # A cost's error is at most the sum of these:
+    float quadratic_error  # times the norm of the row's squared values
+    float linear_error  # times the norm of its values
+    float fixed_error
 
 # For a first look at many classes, in float32 or in int16; see kernels/screen_costs.pxi.
 cdef struct Screen:

@@ -43,21 +43,17 @@ cdef bint predict_tile(
 
 
 cdef bint redo_doubtful_rows(
-    const Table* table, Span rows, const double* doubtful, const Coefficients* model,
+    const Table* table, Span rows, unsigned int doubtful, const Coefficients* model,
     const Workspace* work, const Output* out,
 ) noexcept nogil:
     """Predict in float64 what the screen left in doubt, of the rows of one float64 tile."""
-    cdef Py_ssize_t i, n_doubtful = 0
-    cdef vec marks = zero()
-    for i from 0 <= i < TILE_ROWS by LANES:
-        marks = marks + load(doubtful + i)
-    n_doubtful = <Py_ssize_t>lane_sum(marks)
+    cdef Py_ssize_t i, n_doubtful = count_rows(doubtful)
     if n_doubtful >= LEAST_TILE_ROWS:
         return predict_tile(table, rows, rows.stop, model, work, out, NULL)
     if model.tally != NULL:
         model.tally.screened += TILE_ROWS - n_doubtful
     for i in range(TILE_ROWS if n_doubtful else 0):
-        if doubtful[i] and not predict_doubtful_row(table, rows.start + i, model, work, out):
+        if doubtful >> i & 1 and not predict_doubtful_row(table, rows.start + i, model, work, out):
             return False
     return True
 
@@ -78,8 +74,8 @@ cdef bint screen_pays(
 ) noexcept nogil:
     """Try the screen on the tile that starts here, whose results are then still to be written."""
     cdef Workspace work = tile_workspace(model, out, scratch)
-    cdef double[SCREEN_ROWS] doubtful
-    return screen_tile(table, row, model, &work, out, doubtful, True)
+    cdef uint64_t doubtful
+    return screen_tile(table, row, model, &work, out, &doubtful, True)
 
 
 cdef bint predict_tiles(
@@ -88,15 +84,17 @@ cdef bint predict_tiles(
     """Predict as many of the rows as fill tiles, and take them off the span."""
     cdef Workspace work = tile_workspace(model, out, scratch)
     cdef Coefficients screened = model[0]
-    cdef double[SCREEN_ROWS] doubtful
+    cdef uint64_t doubtful
     cdef Py_ssize_t i, stop
     # Once a screen has not paid, the rest of the span goes without it.
     while screened.screen != NULL and rows.stop - rows.start >= SCREEN_ROWS:
-        if not screen_tile(table, rows.start, &screened, &work, out, doubtful, False):
+        if not screen_tile(table, rows.start, &screened, &work, out, &doubtful, False):
             screened.screen = screened.screen.finer
         for i from 0 <= i < SCREEN_ROWS by TILE_ROWS:
-            if not redo_doubtful_rows(table, Span(rows.start, rows.start + TILE_ROWS),
-                                      doubtful + i, model, &work, out):
+            if not redo_doubtful_rows(
+                table, Span(rows.start, rows.start + TILE_ROWS),
+                doubtful >> i & ((<uint64_t>1 << TILE_ROWS) - 1), model, &work, out,
+            ):
                 return False
             rows.start += TILE_ROWS
     while rows.stop - rows.start >= LEAST_TILE_ROWS:

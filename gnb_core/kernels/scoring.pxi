@@ -1,6 +1,6 @@
 # The scoring kernels, and the table through which the runtime calls them.
 
-from libc.float cimport FLT_EPSILON
+from libc.float cimport FLT_EPSILON, FLT_MAX
 from libc.math cimport expm1, rint, sqrt
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
@@ -14,6 +14,7 @@ from interface.scoring cimport (
 )
 from interface.tables cimport Span, SparseTable
 
+include "float_vectors.pxi"
 include "workspace.pxi"
 include "error_bounds.pxi"
 include "calibration.pxi"
@@ -27,6 +28,9 @@ include "tile_costs.pxi"
 include "tile_results.pxi"
 include "screen_costs.pxi"
 include "screen_integers.pxi"
+include "screen_ranks.pxi"
+include "screen_refining.pxi"
+include "screen_probabilities.pxi"
 include "screen.pxi"
 include "shared_costs.pxi"
 include "predict_tile.pxi"

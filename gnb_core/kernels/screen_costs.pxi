@@ -12,13 +12,14 @@
 
 cdef enum:
     SCREEN_ROWS = 2 * TILE_ROWS
+    HALF_TILE_VECTORS = TILE_VECTORS >> 1  # of floats, for a float64 tile's rows
     # Below these, standardising and ranking take more time than float32 saves.
     LEAST_SCREEN_CLASSES = 16
     LEAST_SCREEN_FEATURES = 16
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
-    # Those of z (twice), a coefficient, the inner product and sum, and the outer product.
-    TERM_ROUNDINGS = 2 + 2 * MULTIPLY_ADD_ROUNDINGS
+    # Those of z (twice), a coefficient, the inner and outer products, and adding the base.
+    TERM_ROUNDINGS = 3 + 2 * MULTIPLY_ADD_ROUNDINGS
     # Terms add up to runs, runs to blocks of so many features, and blocks to the whole.
     SCREEN_BLOCK = 2 * CHUNK
 
@@ -30,16 +31,18 @@ cdef double SCREEN_REACH = 4e6
 cdef double SCREEN_FLOOR = 5e-7
 # Within that reach, coefficients below this cannot overflow float32.
 cdef double LARGEST_SCREEN_COEFFICIENT = 1e24
+# Added to a row's norms, this covers squares that underflow in float32.
+cdef double LEAST_NORM = 1e-12
 
 # For each row of a screened tile, |z|**2 and |z**2|**2; in int16, |z|**2 and |u|**2.
 cdef struct Norms:
     vec[2 * TILE_VECTORS] squares
-    vec[2 * TILE_VECTORS] fourths
+    floats[TILE_VECTORS] fourths
 
 
 cdef bint suits_screen(const Coefficients* model, bint in_int16) noexcept nogil:
     return (
-        LANES > 1 and (HAS_QUICK_PAIRS or not in_int16)
+        LANES > 1 and (PAIR_INSTRUCTIONS > 0 or not in_int16)
         and not model.joint and model.levels.n_features == 0
         and model.gaussians.n_classes >= LEAST_SCREEN_CLASSES
         and LEAST_SCREEN_FEATURES <= model.gaussians.n_features <= MOST_SCREEN_FEATURES)
@@ -83,7 +86,7 @@ cdef bint prepare_screen(const Coefficients* model, Screen* out) noexcept nogil:
     cdef Py_ssize_t run, place, n_runs = (width - 1) // out.run + 1
     cdef vec ratio, mean, a, b, roundings, constant, a_norm, b_norm
     cdef double[CHUNK] run_a, run_b
-    cdef double lost
+    cdef double lost, base
     find_standard(model, out)
     for k in range(n_classes):
         constant = a_norm = b_norm = zero()
@@ -108,11 +111,13 @@ cdef bint prepare_screen(const Coefficients* model, Screen* out) noexcept nogil:
             roundings = splat(roundings_of(j, gaussians.n_features, out.run)) - load(LANE_NUMBERS)
             a_norm = multiply_add(roundings * a, roundings * a, a_norm)
             b_norm = multiply_add(roundings * b, roundings * b, b_norm)
-        if not sqrt(lane_sum(a_norm + b_norm) + lost) < LARGEST_SCREEN_COEFFICIENT:
+        base = model.base[k] + lane_sum(constant) if can_win(gaussians, k) else 0
+        if not sqrt(lane_sum(a_norm + b_norm) + lost) + fabs(base) < LARGEST_SCREEN_COEFFICIENT:
             return False
-        out.classes[k] = ScreenClass(model.base[k] + lane_sum(constant),
-                                     FLOAT_ROUNDOFF * sqrt(lane_sum(a_norm)) + sqrt(lost),
-                                     FLOAT_ROUNDOFF * sqrt(lane_sum(b_norm)))
+        out.classes[k] = ScreenClass(
+            base if can_win(gaussians, k) else INFINITY,
+            FLOAT_ROUNDOFF * sqrt(lane_sum(a_norm)) + sqrt(lost),
+            FLOAT_ROUNDOFF * sqrt(lane_sum(b_norm)), SCREEN_FLOOR + 2 * FLOAT_ROUNDOFF * fabs(base))
         n_coarse += out.classes[k].quadratic_error > 1
     return 2 * n_coarse <= n_classes
 
@@ -121,24 +126,32 @@ cdef inline void standardise(
     const Screen* screen, const Workspace* work, Window window, int half, Norms* norms
 ) noexcept nogil:
     """Turn `work.values` into one half of the rows of `work.standard`, and of the `norms`."""
-    cdef vec[TILE_VECTORS] squares, fourths
+    cdef vec[TILE_VECTORS] z, squares
+    cdef floats[HALF_TILE_VECTORS] fourths
     cdef const double* values = work.values
-    cdef float* out = work.standard + half * TILE_ROWS
-    cdef vec z, centre, scale
+    cdef const double* centre = screen.centre + window.feature
+    cdef const double* scale = screen.scale + window.feature
+    cdef floats* out = work.standard + half * HALF_TILE_VECTORS
+    cdef floats both
     cdef Py_ssize_t j
-    cdef int v, first = half * TILE_VECTORS
+    cdef int v
     for v in range(TILE_VECTORS):
-        squares[v] = fourths[v] = zero()
+        squares[v], fourths[v // 2] = zero(), splat_floats(LEAST_NORM * LEAST_NORM)
     for j in range(window.n_features):
-        centre = splat(screen.centre[window.feature + j])
-        scale = splat(screen.scale[window.feature + j])
         for v in range(TILE_VECTORS):
-            z = (load(values + j * TILE_ROWS + v * LANES) - centre) * scale
-            store_floats(out + j * SCREEN_ROWS + v * LANES, z)
-            squares[v] = squares[v] + z * z
-            fourths[v] = multiply_add(z * z, z * z, fourths[v])
+            z[v] = (load(values + j * TILE_ROWS + v * LANES) - centre[j]) * scale[j]
+            squares[v] = multiply_add(z[v], z[v], squares[v])
+        for v in range(HALF_TILE_VECTORS):
+            both = joined(z[2 * v], z[2 * v + 1])
+            out[j * TILE_VECTORS + v] = both
+            fourths[v] = multiply_add_floats(both * both, both * both, fourths[v])
     for v in range(TILE_VECTORS):
-        norms.squares[first + v], norms.fourths[first + v] = squares[v], fourths[v]
+        norms.squares[half * TILE_VECTORS + v] = squares[v]
+        norms.fourths[(half * TILE_VECTORS + v) // 2] = fourths[v // 2]
+
+
+cdef inline floats squares_of(const Norms* norms, int v) noexcept nogil:
+    return joined(norms.squares[2 * v], norms.squares[2 * v + 1])
 
 
 cdef void find_screen_costs(
@@ -162,17 +175,18 @@ cdef void find_screen_costs(
             half_window = Window(row + half * TILE_ROWS, TILE_ROWS, j, window.n_features)
             read_window(table, half_window, work, &nothing)
             standardise(screen, work, half_window, half, &part)
-        for v in range(2 * TILE_VECTORS):
+        for v in range(TILE_VECTORS):
             if screen.pairs != NULL:
-                part.fourths[v] = part.fourths[v] + part.squares[v] + LEAST_NORM * LEAST_NORM
-            norms.squares[v] = norms.squares[v] + part.squares[v]
-            norms.fourths[v] = norms.fourths[v] + part.fourths[v]
+                part.fourths[v] += squares_of(&part, v)
+            norms.fourths[v] += part.fourths[v]
+        for v in range(2 * TILE_VECTORS):
+            norms.squares[v] += part.squares[v]
         sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         pace_fetching(&sweep, window.n_features)
         for first from 0 <= first < window.n_features by screen.run:
             sweep.costs = work.screen_sums if j < SCREEN_BLOCK else work.block_sums
             sweep.base = NULL if (j + first) % SCREEN_BLOCK else screen.zeros
-            sweep.values = work.standard + first * SCREEN_ROWS
+            sweep.values = work.standard + first * TILE_VECTORS
             sweep.n_features = min(window.n_features - first, screen.run)
             at = (j + first) * model.gaussians.n_classes + classes.start * screen.run
             if screen.pairs != NULL:  # the window is one run
@@ -185,4 +199,4 @@ cdef void find_screen_costs(
                 sweep_classes(<floats*>NULL, &sweep, TILE_VECTORS, False)
         if j >= SCREEN_BLOCK and ((j + CHUNK) % SCREEN_BLOCK == 0 or j + CHUNK >= table.n_features):
             for i in range(n_classes * TILE_VECTORS):
-                (<floats*>work.screen_sums)[i] += (<floats*>work.block_sums)[i]
+                work.screen_sums[i] += work.block_sums[i]

@@ -14,13 +14,9 @@ cdef enum:
     ROW_NORM = 32700
     CLASS_NORM = 65500
     MOST_STEPS = 32767
-    # Those of z (twice), z**2, 1 / s and their product; of U.C, s, and the products with s and t.
+    # Those of z (twice), z**2, 1 / s and their product; of U.C, its products with s and t, and
+    # adding the base.
     INT16_ROUNDINGS = 9
-
-# Keeps the steps, and their product, clear of float32's underflow.
-cdef double LEAST_NORM = 1e-12
-# Adding this to a small float32 rounds it to a whole number, and leaves that in the low bits.
-cdef float FLOAT_ROUNDER = 1.5 * 2 ** 23
 
 
 cdef double round_class_run(
@@ -47,7 +43,7 @@ cdef double round_class_run(
 
 
 cdef inline void round_rows(
-    float* standard, Py_ssize_t n_features, const vec* squared_norms, floats* steps
+    floats* standard, Py_ssize_t n_features, const floats* squared_norms, floats* steps
 ) noexcept nogil:
     """Replace a run's z by the pairs U, given each row's |u|**2, and fill in the rows' steps.
 
@@ -56,16 +52,14 @@ cdef inline void round_rows(
     cdef floats[TILE_VECTORS] per_step
     cdef floats z, rounder = splat_floats(FLOAT_ROUNDER)
     cdef ints both
-    cdef vec step
     cdef Py_ssize_t j
     cdef int v
-    for v in range(2 * TILE_VECTORS):
-        step = square_root(squared_norms[v]) * (1 / <double>ROW_NORM)
-        store_floats(<float*>steps + v * LANES, step)
-        store_floats(<float*>per_step + v * LANES, splat(1.0) / step)
+    for v in range(TILE_VECTORS):
+        steps[v] = root_of(squared_norms[v]) * splat_floats(1 / <double>ROW_NORM)
+        per_step[v] = splat_floats(1) / steps[v]
     for j in range(n_features):
         for v in range(TILE_VECTORS):
-            z = (<floats*>standard)[j * TILE_VECTORS + v]
+            z = standard[j * TILE_VECTORS + v]
             both = (float_bits(multiply_add_floats(z * z, per_step[v], rounder)) << 16
                     | float_bits(multiply_add_floats(z, per_step[v], rounder)) & 0xffff)
-            memcpy(<floats*>standard + j * TILE_VECTORS + v, &both, sizeof(both))
+            standard[j * TILE_VECTORS + v] = from_float_bits(both)

@@ -30,7 +30,7 @@ cdef void share_costs(
 
     if model.screen != NULL and rows.stop - rows.start == SCREEN_ROWS:
         work = carve_workspace(&part.gaussians, BY_SCREEN, scratch)
-        work.screen_sums = <float*>(shared + rows.start * stride) + first * SCREEN_ROWS
+        work.screen_sums = <floats*>(shared + rows.start * stride) + first * TILE_VECTORS
         find_screen_costs(table, rows.start, classes, model, &work, &norms)
         if first == 0:
             memcpy(shared + (rows.start + TILE_ROWS) * stride, &norms, sizeof(Norms))

@@ -1,5 +1,5 @@
 /* Names the vector type of the target being compiled, and the operations on it
-   that C has no operator for. The algorithms are in kernels/. */
+   that C has no operator for. The algorithms are in the .pxi files. */
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -54,12 +54,12 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #define EVEN_PAIRS(i) i / 2 * 4 + i % 2
 #define ODD_PAIRS(i) EVEN_PAIRS(i) + 2
 #ifdef __clang__
-#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
+#define SHUFFLE(indices, a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
 #else
-#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (bits){EACH_LANE(f)})
+#define SHUFFLE(indices, a, b, f) __builtin_shuffle(a, b, (indices){EACH_LANE(f)})
 #endif
-#define even_part(a, b, step) ((step) ? SHUFFLE(a, b, EVEN_PAIRS) : SHUFFLE(a, b, EVEN))
-#define odd_part(a, b, step) ((step) ? SHUFFLE(a, b, ODD_PAIRS) : SHUFFLE(a, b, ODD))
+#define even_part(a, b, step) ((step) ? SHUFFLE(bits, a, b, EVEN_PAIRS) : SHUFFLE(bits, a, b, EVEN))
+#define odd_part(a, b, step) ((step) ? SHUFFLE(bits, a, b, ODD_PAIRS) : SHUFFLE(bits, a, b, ODD))
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define lowest_bit __builtin_ctzll
 #define LANEWISE(result, expression) for (int i = 0; i < LANES; i++) result[i] = expression
@@ -158,60 +158,4 @@ static inline vec fused(vec a, vec b, vec c) {
 #else
 #define MULTIPLY_ADD_ROUNDINGS 2
 #define multiply_add(a, b, c) ((a) * (b) + (c))
-#endif
-
-/* `floats` fills the same register with twice as many lanes of float32. */
-#if LANES == 1
-typedef float floats;
-#else
-typedef float floats __attribute__((vector_size(8 * LANES)));
-#endif
-static inline floats splat_floats(float x) { floats zero = {0}; return x - zero; }
-
-#if defined(X86_FLOATS) && defined(__FMA__)
-#define multiply_add_floats X86_FLOATS(fmadd)
-#elif defined(__aarch64__) && LANES > 1
-#include <arm_neon.h>
-#define multiply_add_floats(a, b, c) \
-    ((floats)vfmaq_f32((float32x4_t)(c), (float32x4_t)(a), (float32x4_t)(b)))
-#else
-#define multiply_add_floats(a, b, c) ((a) * (b) + (c))
-#endif
-
-/* `ints` has as many lanes as `floats`. Each holds an int32 or a pair of int16. */
-#if LANES == 1
-typedef uint32_t ints;
-#define ints_to_floats(v) ((float)(int32_t)(v))
-#else
-typedef uint32_t ints __attribute__((vector_size(8 * LANES)));
-typedef int32_t signed_ints __attribute__((vector_size(8 * LANES)));
-#define ints_to_floats(v) __builtin_convertvector((signed_ints)(v), floats)
-#endif
-static inline ints splat_ints(uint32_t x) { ints zero = {0}; return x + zero; }
-static inline ints float_bits(floats v) { ints b; memcpy(&b, &v, sizeof b); return b; }
-
-/* In each lane, the dot product of two pairs. Only x86 does this sooner than float32 would. */
-#ifdef X86_PAIRS
-#define HAS_QUICK_PAIRS 1
-#define dot_pairs(a, b) ((ints)X86_PAIRS(a, b))
-#else
-#define HAS_QUICK_PAIRS 0
-static inline ints low_halves(ints v) { return ((v & 0xffff) ^ 0x8000) - 0x8000; }
-static inline ints dot_pairs(ints a, ints b) {
-    return low_halves(a) * low_halves(b) + low_halves(a >> 16) * low_halves(b >> 16);
-}
-#endif
-
-/* A `vec` from and to LANES floats in memory. */
-#if LANES == 8
-#define load_floats(from) _mm512_cvtps_pd(_mm256_loadu_ps(from))
-#define store_floats(to, v) _mm256_storeu_ps(to, _mm512_cvtpd_ps(v))
-#elif LANES == 4
-#define load_floats(from) _mm256_cvtps_pd(_mm_loadu_ps(from))
-#define store_floats(to, v) _mm_storeu_ps(to, _mm256_cvtpd_ps(v))
-#else
-static inline vec load_floats(const float *from) { vec v; LANEWISE(v, from[i]); return v; }
-static inline void store_floats(float *to, vec v) {
-    for (int i = 0; i < LANES; i++) to[i] = (float)LANE(v);
-}
 #endif

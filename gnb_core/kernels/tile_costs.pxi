@@ -46,7 +46,7 @@ cdef inline precision no_cost(const precision* _kind) noexcept nogil:
     if precision is vec:
         return zero()
     elif precision is floats:
-        return splat_floats(0)
+        return zero_floats()
     else:
         return splat_ints(0)
 
@@ -55,7 +55,7 @@ cdef inline precision add_tile_term(
     precision total, precision x, precision first, precision second, const double* log_term
 ) noexcept nogil:
     if precision is ints:
-        return total + dot_pairs(x, first)
+        return add_pairs(total, x, first)
     elif precision is floats:
         return multiply_add_floats(multiply_add_floats(first, x, second), x, total)
     elif log_term != NULL:

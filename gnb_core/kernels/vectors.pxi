@@ -9,7 +9,6 @@ cdef extern from "simd.h" nogil:
         LANES
         REGISTERS
         MULTIPLY_ADD_ROUNDINGS
-        HAS_QUICK_PAIRS
     vec load(const double*)
     void store(double*, vec)
     Py_ssize_t opaque(Py_ssize_t)
@@ -30,18 +29,6 @@ cdef extern from "simd.h" nogil:
     vec even_part(vec, vec, int step)
     vec odd_part(vec, vec, int step)
     void prefetch(const void*)
-
-    ctypedef float floats
-    floats splat_floats(float)
-    floats multiply_add_floats(floats, floats, floats)
-    vec load_floats(const float*)
-    void store_floats(float*, vec)
-
-    ctypedef uint32_t ints
-    ints splat_ints(uint32_t)
-    ints float_bits(floats)
-    floats ints_to_floats(ints)
-    ints dot_pairs(ints, ints)
 
 cdef double[PAD] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 

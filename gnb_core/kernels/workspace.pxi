@@ -32,6 +32,11 @@ cdef struct Line:
     double slope
     double intercept
 
+# A class, and a bit for each row of a group in which the screen's cost will not do.
+cdef struct Choice:
+    int32_t k
+    uint32_t rows
+
 cdef struct Workspace:
     double* row  # (width,)
     double* costs  # (n_classes padded,)
@@ -49,14 +54,14 @@ cdef struct Workspace:
     Line* label_lines  # (n_classes,)
     bint has_label_lines
     # For the screen, whose tiles have twice the rows:
-    float* standard  # (CHUNK, 2 * TILE_ROWS)
-    float* screen_sums  # (n_classes, 2 * TILE_ROWS)
-    float* block_sums  # the same
-    double* group_costs  # (n_classes padded, LANES)
-    double* group_errors  # the same
-    int32_t* chosen  # the same: places in those two
-    double* refined  # the same: the costs for those places
-    double* group_rows  # (LANES, width)
+    floats* standard  # (CHUNK, TILE_VECTORS)
+    floats* screen_sums  # (n_classes, TILE_VECTORS)
+    floats* block_sums  # the same
+    floats* group_costs  # (n_classes,), padded to FLOAT_LANES
+    floats* group_errors  # the same
+    Choice* chosen  # (n_classes,)
+    double* refined  # (n_classes, FLOAT_LANES): the costs of the chosen, one after another
+    double* group_rows  # (FLOAT_LANES, width)
     Py_ssize_t size  # in doubles
 
 
@@ -95,14 +100,14 @@ cdef inline Workspace carve_workspace(
     work.staging = take(&work, scratch, tiled, n_classes * LANES + PAD)
     work.label_lines = <Line*>take(
         &work, scratch, tiled, n_classes * sizeof(Line) // sizeof(double))
-    work.standard = <float*>take(&work, scratch, screened, chunk)
-    work.screen_sums = <float*>take(&work, scratch, screened, n_classes * TILE_ROWS)
-    work.block_sums = <float*>take(&work, scratch, screened, n_classes * TILE_ROWS)
-    work.group_costs = take(&work, scratch, screened, n_classes * LANES)
-    work.group_errors = take(&work, scratch, screened, n_classes * LANES)
-    work.chosen = <int32_t*>take(&work, scratch, screened, n_classes * LANES)
-    work.refined = take(&work, scratch, screened, n_classes * LANES)
-    work.group_rows = take(&work, scratch, screened, LANES * width)
+    work.standard = <floats*>take(&work, scratch, screened, chunk)
+    work.screen_sums = <floats*>take(&work, scratch, screened, n_classes * TILE_ROWS)
+    work.block_sums = <floats*>take(&work, scratch, screened, n_classes * TILE_ROWS)
+    work.group_costs = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
+    work.group_errors = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
+    work.chosen = <Choice*>take(&work, scratch, screened, n_classes)
+    work.refined = take(&work, scratch, screened, n_classes * FLOAT_LANES + PAD)
+    work.group_rows = take(&work, scratch, screened, FLOAT_LANES * width)
     return work
 
 

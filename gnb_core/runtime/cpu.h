@@ -7,3 +7,4 @@
 #define cpu_has_avx2() (HAS("avx2") && HAS("fma"))
 #define cpu_has_avx512() \
     (cpu_has_avx2() && HAS("avx512f") && HAS("avx512dq") && HAS("avx512bw") && HAS("avx512vl"))
+#define cpu_has_avx512vnni() (cpu_has_avx512() && HAS("avx512vnni"))

@@ -10,11 +10,15 @@ cdef extern from "cpu.h":
     const char* BUILT_VERSION
     bint cpu_has_avx2()
     bint cpu_has_avx512()
+    bint cpu_has_avx512vnni()
 
 version = BUILT_VERSION.decode()
 available_targets = tuple([
     name
-    for name, runs in [("baseline", True), ("avx2", cpu_has_avx2()), ("avx512", cpu_has_avx512())]
+    for name, runs in [
+        ("baseline", True), ("avx2", cpu_has_avx2()), ("avx512", cpu_has_avx512()),
+        ("avx512vnni", cpu_has_avx512vnni()),
+    ]
     if runs and name in BUILT_TARGETS.decode().split()
 ])
 target = os.environ.get("FASTGNB_TARGET") or available_targets[len(available_targets) - 1]

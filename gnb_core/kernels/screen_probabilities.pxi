@@ -1,0 +1,157 @@
+# From a ranked group's costs to float32 probabilities.
+#
+# Let each likelihood e be off by at most d, with sums E and D. Then e / E is off by at most
+#   (d * (E - e) + e * (D - d)) / (E * (E - D)).
+# Until that is small enough, the classes with the largest d are refined.
+
+# Float32 probabilities are promised to 1e-5; the rest is for float32's own roundings.
+cdef double FLOAT_PROBA_TOLERANCE = 9e-6
+# Each round refines the classes whose d is at least this share of the largest.
+cdef double REFINED_SHARE = 0.3
+# A cost whose bound is wider tells too little of the likelihood, which then gets a huge d.
+cdef double WIDEST_ERROR = 0.25
+cdef double HUGE_ERROR = 1e20
+# If refining takes E out of this range, the least cost was too far off to measure the others from.
+cdef double LEAST_TOTAL = 0.01
+cdef double LARGEST_TOTAL = 1e7
+
+cdef enum:
+    # A million classes that trail by this much have too little probability together to matter.
+    NEGLIGIBLE_DEFICIT = 30
+
+
+cdef inline Py_ssize_t in_whole_squares(Py_ssize_t n_classes) noexcept nogil:
+    return max(padded(n_classes), (n_classes + FLOAT_LANES - 1) & -FLOAT_LANES)
+
+
+cdef inline void weigh_group(
+    const Workspace* work, const Group* group, Py_ssize_t n_classes, const Output* out
+) noexcept nogil:
+    """Replace the costs by likelihoods, and their bounds by those of the likelihoods."""
+    cdef floats* costs = work.group_costs
+    cdef floats* errors = work.group_errors
+    cdef floats least = group.ranks.least, cost, error, bound
+    cdef floats negligible = group.ranks.upper + splat_floats(NEGLIGIBLE_DEFICIT)
+    cdef Output local = out[0]  # stays in registers across the stores below
+    cdef Py_ssize_t k, first = group.row * n_classes
+    # Where even the runner-up is negligible, the winner's own error does not matter.
+    negligible = if_less_floats(
+        negligible, group.ranks.second_lower, splat_floats(-INFINITY), negligible)
+    for k in range(n_classes):
+        prefetch_results(&local, first + k * FLOAT_LANES)
+        cost, error = costs[k], errors[k]
+        costs[k] = exp_minus_floats(cost - least)
+        # exp(error) - 1 <= error * (1 + error)
+        bound = if_less_floats(cost - error, negligible, error, zero_floats())
+        errors[k] = if_less_floats(
+            bound, splat_floats(WIDEST_ERROR),
+            costs[k] * multiply_add_floats(bound, bound, bound), splat_floats(HUGE_ERROR))
+    for k in range(n_classes, in_whole_squares(n_classes)):
+        costs[k] = errors[k] = zero_floats()
+
+
+cdef inline floats sum_over_classes(const floats* x, Py_ssize_t n_classes) noexcept nogil:
+    """Within four roundings: PAD values are added as a tree, and their sums in float64."""
+    cdef vec low = zero(), high = zero()
+    cdef floats part
+    cdef Py_ssize_t k
+    for k from 0 <= k < n_classes by PAD:
+        part = (((x[k] + x[k + 1]) + (x[k + 2] + x[k + 3]))
+                + ((x[k + 4] + x[k + 5]) + (x[k + 6] + x[k + 7])))
+        low, high = low + half_of(part, 0), high + half_of(part, 1)
+    return joined(low, high)
+
+
+cdef inline Py_ssize_t choose_coarsest(
+    const Workspace* work, const Group* group, Py_ssize_t n_classes, floats total
+) noexcept nogil:
+    """Choose what to refine in the rows that are not yet good enough, and count the classes."""
+    cdef const floats* likelihoods = work.group_costs
+    cdef const floats* errors = work.group_errors
+    cdef floats total_error = sum_over_classes(errors, n_classes), e, d
+    cdef floats largest = zero_floats(), worst = zero_floats()
+    cdef Choice* chosen = work.chosen
+    cdef Py_ssize_t k, n_chosen = 0
+    for k in range(n_classes):
+        e, d = likelihoods[k], errors[k]
+        largest = maximum_floats(d, largest)
+        worst = maximum_floats(multiply_add_floats(d, total - (e + e), e * total_error), worst)
+    cdef unsigned int coarse = ~group.doubtful & lanes_less_floats(
+        splat_floats(FLOAT_PROBA_TOLERANCE) * total * (total - total_error), worst)
+    largest *= splat_floats(REFINED_SHARE)
+    for k in range(n_classes if coarse else 0):
+        n_chosen = choose(chosen, n_chosen, k, coarse & lanes_less_floats(largest, errors[k]))
+    return n_chosen
+
+
+cdef inline void weigh_refined(
+    const Workspace* work, Py_ssize_t n_chosen, Py_ssize_t n_refined
+) noexcept nogil:
+    """Give the chosen their exact likelihoods."""
+    cdef vec highest = splat(-NEGLIGIBLE_DEFICIT)  # which takes E past LARGEST_TOTAL
+    cdef Py_ssize_t c, at, n
+    cdef unsigned int rows
+    store(work.refined + n_refined, zero())
+    for n from 0 <= n < n_refined by LANES:
+        store(work.refined + n, exp_minus(maximum(load(work.refined + n), highest)))
+    n = 0
+    for c in range(n_chosen):
+        rows = work.chosen[c].rows
+        while rows:
+            at = work.chosen[c].k * FLOAT_LANES + lowest_bit(rows)
+            (<float*>work.group_costs)[at], (<float*>work.group_errors)[at] = work.refined[n], 0
+            n, rows = n + 1, rows & (rows - 1)
+
+
+cdef unsigned int rows_without_a_leader(const Workspace* work, Py_ssize_t n_classes) noexcept nogil:
+    """The rows whose largest likelihood might not be that of the label."""
+    cdef floats margin = splat_floats(2 * SCREEN_FLOOR), e
+    cdef Ranks ranks = no_ranks()
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        e = work.group_costs[k]
+        rank_class(&ranks, -e, multiply_add_floats(e, margin, work.group_errors[k]))
+    return contested_rows(&ranks)
+
+
+cdef inline void write_group(
+    const Output* out, Py_ssize_t row, const floats* likelihoods, Py_ssize_t n_classes, floats scale
+) noexcept nogil:
+    cdef floats[2 * LANES] square, rows
+    cdef float* target = <float*>out.data + row * n_classes
+    cdef Py_ssize_t k, n
+    cdef int i
+    for k from 0 <= k < n_classes by FLOAT_LANES:
+        for i in range(FLOAT_LANES):
+            square[i] = likelihoods[k + i] * scale
+        transpose_floats(square, rows)
+        n = min(n_classes - k, <Py_ssize_t>FLOAT_LANES)
+        for i in range(FLOAT_LANES):
+            store_first_floats(target + i * n_classes + k, rows[i], n)
+
+
+cdef Py_ssize_t write_probabilities(
+    const Table* table, const Coefficients* model, const Workspace* work, const Norms* norms,
+    Group* group, const Output* out,
+) noexcept nogil:
+    """Write a group's probabilities, and return the effort that refining took."""
+    cdef Py_ssize_t c, n_chosen, n_refined, effort = 0, n_classes = model.gaussians.n_classes
+    cdef floats total
+    weigh_group(work, group, n_classes, out)
+    while True:
+        total = sum_over_classes(work.group_costs, n_classes)
+        n_chosen = choose_coarsest(work, group, n_classes, total)
+        # A calibrated likelihood depends on the least cost too, so it cannot be refined alone.
+        if n_chosen == 0 or is_calibrated(model) or effort > ROW_EFFORT * FLOAT_LANES * n_classes:
+            break
+        n_refined = refine(table, model, work, norms, group, n_chosen)
+        weigh_refined(work, n_chosen, n_refined)
+        effort += REFINING_EFFORT * n_refined
+    for c in range(n_chosen):
+        group.doubtful |= work.chosen[c].rows
+    group.doubtful |= ALL_ROWS & ~(lanes_less_floats(total, splat_floats(LARGEST_TOTAL))
+                                   & lanes_less_floats(splat_floats(LEAST_TOTAL), total))
+    if contested_rows(&group.ranks):
+        group.doubtful |= rows_without_a_leader(work, n_classes)
+    write_group(out, group.row, work.group_costs, n_classes, splat_floats(1) / total)
+    return effort
