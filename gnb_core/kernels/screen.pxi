@@ -45,7 +45,7 @@ cdef bint screen_tile(
         find_screen_costs(table, row, Span(0, n_classes), model, work, &norms)
     doubtful[0] = 0
     for v in range(TILE_VECTORS):
-        group.row, group.v, group.read = row + v * FLOAT_LANES, v, 0
+        group.row, group.v = row + v * FLOAT_LANES, v
         rank_group(model, work, &norms, &group, out.mode != LABEL or is_calibrated(model))
         if is_calibrated(model):
             calibrate_group(model, work, &group)

@@ -62,16 +62,16 @@ cdef inline floats sum_over_classes(const floats* x, Py_ssize_t n_classes) noexc
     return joined(low, high)
 
 
-cdef inline Py_ssize_t choose_coarsest(
-    const Workspace* work, const Group* group, Py_ssize_t n_classes, floats total
+cdef inline void choose_coarsest(
+    const Workspace* work, const Group* group, Py_ssize_t n_classes, floats total, Choice* choice
 ) noexcept nogil:
-    """Choose what to refine in the rows that are not yet good enough, and count the classes."""
+    """Choose what to refine in the rows that are not yet good enough."""
     cdef const floats* likelihoods = work.group_costs
     cdef const floats* errors = work.group_errors
     cdef floats total_error = sum_over_classes(errors, n_classes), e, d
     cdef floats largest = zero_floats(), worst = zero_floats()
-    cdef Choice* chosen = work.chosen
-    cdef Py_ssize_t k, n_chosen = 0
+    cdef Mark* marks = work.marks
+    cdef Py_ssize_t k, n_marks = 0
     for k in range(n_classes):
         e, d = likelihoods[k], errors[k]
         largest = maximum_floats(d, largest)
@@ -80,27 +80,23 @@ cdef inline Py_ssize_t choose_coarsest(
         splat_floats(FLOAT_PROBA_TOLERANCE) * total * (total - total_error), worst)
     largest *= splat_floats(REFINED_SHARE)
     for k in range(n_classes if coarse else 0):
-        n_chosen = choose(chosen, n_chosen, k, coarse & lanes_less_floats(largest, errors[k]))
-    return n_chosen
+        n_marks = mark(marks, n_marks, k, coarse & lanes_less_floats(largest, errors[k]))
+    list_by_row(work, n_classes, n_marks, choice)
 
 
-cdef inline void weigh_refined(
-    const Workspace* work, Py_ssize_t n_chosen, Py_ssize_t n_refined
-) noexcept nogil:
+cdef inline void weigh_refined(const Workspace* work, const Choice* choice) noexcept nogil:
     """Give the chosen their exact likelihoods."""
-    cdef vec highest = splat(-NEGLIGIBLE_DEFICIT)  # which takes E past LARGEST_TOTAL
-    cdef Py_ssize_t c, at, n
-    cdef unsigned int rows
-    store(work.refined + n_refined, zero())
-    for n from 0 <= n < n_refined by LANES:
-        store(work.refined + n, exp_minus(maximum(load(work.refined + n), highest)))
-    n = 0
-    for c in range(n_chosen):
-        rows = work.chosen[c].rows
-        while rows:
-            at = work.chosen[c].k * FLOAT_LANES + lowest_bit(rows)
-            (<float*>work.group_costs)[at], (<float*>work.group_errors)[at] = work.refined[n], 0
-            n, rows = n + 1, rows & (rows - 1)
+    cdef vec lowest = splat(-NEGLIGIBLE_DEFICIT)  # which takes E past LARGEST_TOTAL
+    cdef double* refined = work.refined
+    cdef Py_ssize_t at, c, i
+    for at from 0 <= at < choice.size by LANES:
+        store(refined + at, exp_minus(
+            maximum(first_lanes(load(refined + at), choice.size - at), lowest)))
+    for i in range(FLOAT_LANES):
+        for c in range(choice.lengths[i]):
+            at = choice.classes[i][c] * FLOAT_LANES + i
+            (<float*>work.group_costs)[at], (<float*>work.group_errors)[at] = refined[c], 0
+        refined += choice.lengths[i]
 
 
 cdef unsigned int rows_without_a_leader(const Workspace* work, Py_ssize_t n_classes) noexcept nogil:
@@ -135,20 +131,20 @@ cdef Py_ssize_t write_probabilities(
     Group* group, const Output* out,
 ) noexcept nogil:
     """Write a group's probabilities, and return the effort that refining took."""
-    cdef Py_ssize_t c, n_chosen, n_refined, effort = 0, n_classes = model.gaussians.n_classes
+    cdef Py_ssize_t effort = 0, n_classes = model.gaussians.n_classes
     cdef floats total
+    cdef Choice choice
     weigh_group(work, group, n_classes, out)
     while True:
         total = sum_over_classes(work.group_costs, n_classes)
-        n_chosen = choose_coarsest(work, group, n_classes, total)
+        choose_coarsest(work, group, n_classes, total, &choice)
         # A calibrated likelihood depends on the least cost too, so it cannot be refined alone.
-        if n_chosen == 0 or is_calibrated(model) or effort > ROW_EFFORT * FLOAT_LANES * n_classes:
+        if not choice.rows or is_calibrated(model) or effort > ROW_EFFORT * FLOAT_LANES * n_classes:
             break
-        n_refined = refine(table, model, work, norms, group, n_chosen)
-        weigh_refined(work, n_chosen, n_refined)
-        effort += REFINING_EFFORT * n_refined
-    for c in range(n_chosen):
-        group.doubtful |= work.chosen[c].rows
+        refine(table, model, work, norms, group, &choice)
+        weigh_refined(work, &choice)
+        effort += REFINING_EFFORT * choice.size
+    group.doubtful |= choice.rows
     group.doubtful |= ALL_ROWS & ~(lanes_less_floats(total, splat_floats(LARGEST_TOTAL))
                                    & lanes_less_floats(splat_floats(LEAST_TOTAL), total))
     if contested_rows(&group.ranks):

@@ -20,7 +20,6 @@ cdef struct Group:
     int v  # its place in the tile
     Ranks ranks
     unsigned int doubtful  # the rows that are left to float64
-    unsigned int read  # the rows that `Workspace.group_rows` holds
 
 
 cdef inline Ranks no_ranks() noexcept nogil:

@@ -5,6 +5,13 @@ cdef enum:
     REFINING_EFFORT = 8  # one row's float64 cost for one class
     ROW_EFFORT = 4  # for each class, when a whole row is left to float64
 
+# The costs of a group that are to be refined.
+cdef struct Choice:
+    Py_ssize_t size
+    unsigned int rows
+    (int32_t*)[FLOAT_LANES] classes  # for each row
+    int32_t[FLOAT_LANES] lengths
+
 
 cdef inline int count_rows(unsigned int rows) noexcept nogil:
     cdef int n = 0
@@ -33,36 +40,53 @@ cdef inline double weighted_distance(
     return lane_sum(totals[0])
 
 
-cdef inline Py_ssize_t choose(
-    Choice* chosen, Py_ssize_t n, Py_ssize_t k, unsigned int rows
+cdef inline Py_ssize_t mark(
+    Mark* marks, Py_ssize_t n, Py_ssize_t k, unsigned int rows
 ) noexcept nogil:
-    """Add class k to the n chosen if it has any rows, without a branch. Returns the new n."""
-    chosen[n] = Choice(k, rows)
+    """Add class k to the n marks if it has any rows, without a branch. Returns the new n."""
+    marks[n] = Mark(k, rows)
     return n + (rows != 0)
 
 
-cdef Py_ssize_t refine(
-    const Table* table, const Coefficients* model, const Workspace* work, const Norms* norms,
-    Group* group, Py_ssize_t n_chosen,
+cdef inline void list_by_row(
+    const Workspace* work, Py_ssize_t n_classes, Py_ssize_t n_marks, Choice* choice
 ) noexcept nogil:
-    """Write to `work.refined` how far the chosen costs exceed the screen's least, and count them."""
-    cdef Py_ssize_t c, i, k, n = 0, width = model.gaussians.width
-    cdef double[2 * LANES] origins
+    """Turn `work.marks` into a list of classes for each row."""
+    cdef Py_ssize_t i, m
     cdef unsigned int rows
-    for i in range(2):
-        store(origins + i * LANES, norms.squares[2 * group.v + i] + half_of(group.ranks.least, i))
-    for c in range(n_chosen):
-        k, rows = work.chosen[c].k, work.chosen[c].rows
+    memset(choice, 0, sizeof(Choice))
+    for i in range(FLOAT_LANES):
+        choice.classes[i] = work.chosen + i * n_classes
+    for m in range(n_marks):
+        rows = work.marks[m].rows
+        choice.rows |= rows
         while rows:
             i = lowest_bit(rows)
-            if not group.read >> i & 1:
-                read_row(table, group.row + i, work.group_rows + i * width)
-                group.read |= 1 << i
-            work.refined[n] = model.base[k] - origins[i] + weighted_distance(
-                work.group_rows + i * width, model.gaussians.mean + k * width,
-                model.weight + k * width, width)
-            n, rows = n + 1, rows & (rows - 1)
-    return n
+            choice.classes[i][choice.lengths[i]] = work.marks[m].k
+            choice.lengths[i] += 1
+            choice.size += 1
+            rows &= rows - 1
+
+
+cdef void refine(
+    const Table* table, const Coefficients* model, const Workspace* work, const Norms* norms,
+    const Group* group, const Choice* choice,
+) noexcept nogil:
+    """Write to `work.refined`, row by row, how far the chosen costs exceed the screen's least."""
+    cdef Py_ssize_t c, i, k, width = model.gaussians.width
+    cdef double* refined = work.refined
+    cdef double[2 * LANES] origins
+    cdef unsigned int rows = choice.rows
+    for i in range(2):
+        store(origins + i * LANES, norms.squares[2 * group.v + i] + half_of(group.ranks.least, i))
+    while rows:
+        i = lowest_bit(rows)
+        read_row(table, group.row + i, work.row)
+        for c in range(choice.lengths[i]):
+            k = choice.classes[i][c]
+            refined[c] = model.base[k] - origins[i] + weighted_distance(
+                work.row, model.gaussians.mean + k * width, model.weight + k * width, width)
+        refined, rows = refined + choice.lengths[i], rows & (rows - 1)
 
 
 cdef Py_ssize_t settle_labels(
@@ -70,35 +94,30 @@ cdef Py_ssize_t settle_labels(
     Group* group,
 ) noexcept nogil:
     """Refine the classes that could win the contested rows, and return the effort that took."""
-    cdef Py_ssize_t c, i, k, n = 0, n_chosen = 0, n_classes = model.gaussians.n_classes
-    cdef unsigned int rows, contested = contested_rows(&group.ranks) & ~group.doubtful
-    cdef double[FLOAT_LANES] least, second
+    cdef Py_ssize_t c, i, k, n_marks = 0, n_classes = model.gaussians.n_classes
+    cdef unsigned int contested = contested_rows(&group.ranks) & ~group.doubtful
+    cdef const double* refined = work.refined
+    cdef double least, second
     cdef float[FLOAT_LANES] winners
+    cdef Choice choice
     rank_group(model, work, norms, group, True)
     for k in range(n_classes):
-        n_chosen = choose(work.chosen, n_chosen, k, contested & ~lanes_less_floats(
+        n_marks = mark(work.marks, n_marks, k, contested & ~lanes_less_floats(
             group.ranks.upper, work.group_costs[k] - work.group_errors[k]))
-    for c in range(n_chosen):
-        n += count_rows(work.chosen[c].rows)
+    list_by_row(work, n_classes, n_marks, &choice)
     group.doubtful |= contested
-    if REFINING_EFFORT * n > ROW_EFFORT * count_rows(contested) * n_classes:
+    if REFINING_EFFORT * choice.size > ROW_EFFORT * count_rows(contested) * n_classes:
         return 0
-    refine(table, model, work, norms, group, n_chosen)
+    refine(table, model, work, norms, group, &choice)
 
     memcpy(winners, &group.ranks.winner, sizeof(winners))
     for i in range(FLOAT_LANES):
-        least[i] = second[i] = INFINITY
-    n = 0
-    for c in range(n_chosen):
-        rows = work.chosen[c].rows
-        while rows:
-            i = lowest_bit(rows)
-            winners[i] = work.chosen[c].k if work.refined[n] < least[i] else winners[i]
-            second[i] = min(max(work.refined[n], least[i]), second[i])
-            least[i] = min(work.refined[n], least[i])
-            n, rows = n + 1, rows & (rows - 1)
-    memcpy(&group.ranks.winner, winners, sizeof(winners))
-    for i in range(FLOAT_LANES):
-        if second[i] - least[i] > 2 * SCREEN_FLOOR and fabs(least[i]) < SCREEN_REACH:
+        least = second = INFINITY
+        for c in range(choice.lengths[i]):
+            winners[i] = choice.classes[i][c] if refined[c] < least else winners[i]
+            least, second = min(refined[c], least), min(max(refined[c], least), second)
+        refined += choice.lengths[i]
+        if fabs(least) < SCREEN_REACH and second - least > 2 * SCREEN_FLOOR:
             group.doubtful &= ~(1 << i)
-    return REFINING_EFFORT * n
+    memcpy(&group.ranks.winner, winners, sizeof(winners))
+    return REFINING_EFFORT * choice.size

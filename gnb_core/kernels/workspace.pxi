@@ -33,7 +33,7 @@ cdef struct Line:
     double intercept
 
 # A class, and a bit for each row of a group in which the screen's cost will not do.
-cdef struct Choice:
+cdef struct Mark:
     int32_t k
     uint32_t rows
 
@@ -59,9 +59,9 @@ cdef struct Workspace:
     floats* block_sums  # the same
     floats* group_costs  # (n_classes,), padded to FLOAT_LANES
     floats* group_errors  # the same
-    Choice* chosen  # (n_classes,)
-    double* refined  # (n_classes, FLOAT_LANES): the costs of the chosen, one after another
-    double* group_rows  # (FLOAT_LANES, width)
+    Mark* marks  # (n_classes,)
+    int32_t* chosen  # (FLOAT_LANES, n_classes)
+    double* refined  # the same: the costs of the chosen, one after another
     Py_ssize_t size  # in doubles
 
 
@@ -105,9 +105,9 @@ cdef inline Workspace carve_workspace(
     work.block_sums = <floats*>take(&work, scratch, screened, n_classes * TILE_ROWS)
     work.group_costs = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
     work.group_errors = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
-    work.chosen = <Choice*>take(&work, scratch, screened, n_classes)
-    work.refined = take(&work, scratch, screened, n_classes * FLOAT_LANES + PAD)
-    work.group_rows = take(&work, scratch, screened, FLOAT_LANES * width)
+    work.marks = <Mark*>take(&work, scratch, screened, n_classes)
+    work.chosen = <int32_t*>take(&work, scratch, screened, n_classes * LANES)
+    work.refined = take(&work, scratch, screened, n_classes * FLOAT_LANES)
     return work
 
 
