@@ -114,9 +114,11 @@ FORMS = {
     "array in memory": lambda f: (f[[*COLUMNS, "y"]], "y", f.w.compute().to_numpy()),
     "X in memory": lambda f: (f[COLUMNS].compute(), f.y, f.w),
     "values": lambda f: (f[COLUMNS].values, f.y.values, f.w.values),
+    "values and memory": lambda f: (f[COLUMNS].values, f.y.compute().to_numpy(), f.w.values),
     "known chunks": lambda f: tuple(v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y, f.w)),
 }
 IN_ONE_FRAME = ("names", "columns", "derived columns")
+IN_ARRAYS = ("values", "values and memory")
 KEEP_ORDER = {
     "read": lambda f: f,
     "columns": lambda f: f[[*COLUMNS, "y", "w"]],
@@ -204,18 +206,19 @@ def test_an_order_that_depends_on_the_cuts(step, files, threads):
     assert_same_statistics(GaussianNB().fit(*FORMS["columns"](lazy)), expected)
     assert_predicts_in_order(expected, lazy[COLUMNS])
     # Each partition is sorted by key, and the partitions depend on the columns that are read.
-    for name in ("array in memory", "X in memory"):
+    for name in ("array in memory", "X in memory", *IN_ARRAYS):
         with pytest.raises(ValueError, match="same run of a Dask step"):
             GaussianNB().fit(*FORMS[name](lazy))
     lazy = step(dd.from_pandas(frame, 5))
-    assert_same_statistics(GaussianNB().fit(*FORMS["array in memory"](lazy)), expected)
+    for name in ("array in memory", *IN_ARRAYS):
+        assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
 
 
 def test_a_statistic_is_no_shuffle(files, threads):
     lazy = dd.read_parquet(files)
     lazy = lazy.assign(b=lazy.b - lazy.b.mean(), c=lazy.c.cumsum())[lazy.d > lazy.d.mean()]
     expected = model_of(lazy.compute())
-    for name in ("columns", "array in memory"):
+    for name in ("columns", "array in memory", *IN_ARRAYS):
         assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
     assert_predicts_in_order(expected, lazy[COLUMNS])
 
@@ -253,14 +256,6 @@ def test_an_index_in_another_order_is_refused(threads):
     ]:
         with pytest.raises(ValueError, match="different indexes"):
             GaussianNB().fit(*data)
-
-
-def test_a_random_step_runs_once_for_rows_and_labels(threads):
-    lazy = dd.from_pandas(FRAME, 4).map_partitions(lambda part: part.sample(frac=1))
-    expected = GaussianNB().fit(FRAME[FEATURES], FRAME.y)
-    assert_same_statistics(GaussianNB().fit(lazy[FEATURES], lazy.y), expected)
-    with pytest.raises(ValueError, match="different indexes"):
-        GaussianNB().fit(lazy[FEATURES], lazy.y.compute())
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])

@@ -11,14 +11,8 @@ import numpy as np
 
 from fastgnb._input import is_lazy, take_targets
 from fastgnb._input.libraries import exports_arrow
-from fastgnb._interop.dask_rows import (
-    UnevenCutsError,
-    check_indexes,
-    check_lengths,
-    compute_in_order,
-    ordered_partitions,
-    paired_partitions,
-)
+from fastgnb._interop.dask_checks import UnevenCutsError, check_indexes, check_lengths
+from fastgnb._interop.dask_rows import compute_in_order, ordered_partitions, paired_partitions
 from fastgnb._types import Array
 
 # Results combined by one task: few enough to hold at once, and enough to keep the tree shallow.

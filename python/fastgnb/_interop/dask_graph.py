@@ -31,7 +31,7 @@ class Graph:
 
     @classmethod
     def behind(cls, part: Any) -> Graph:
-        """The graph of the DataFrames that a delayed partition comes from."""
+        """The graph of the DataFrames that an array or a delayed partition comes from."""
         # A DataFrame's tasks arrive as one layer that depends on no other. The layers above it
         # are operations on arrays, which define the position of every row.
         graph = part.__dask_graph__()
@@ -40,6 +40,9 @@ class Graph:
 
     def leading_to(self, keys: Iterable[Key]) -> Graph:
         return Graph({key: self.inputs[key] for key in _reach(keys, self.inputs.__getitem__)})
+
+    def overlaps(self, other: Graph) -> bool:
+        return not self.inputs.keys().isdisjoint(other.inputs)
 
     def shuffles(self) -> set[Key]:
         """The shuffles that have yet to run. Two graphs share a run if they share its entry."""

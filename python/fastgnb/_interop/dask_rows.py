@@ -7,55 +7,58 @@ where the order of the rows is certain.
 
 from __future__ import annotations
 
-import uuid
 from itertools import pairwise
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import GraphNode
 
 from fastgnb._input import is_lazy
-from fastgnb._input.libraries import exports_arrow, is_instance
-from fastgnb._interop.dask_graph import Graph
-
-_PERSIST = "call persist() on the whole DataFrame before you take columns or arrays from it"
-_SAFE_FORMS = (
-    'Name the labels and weights as columns of X, as in fit(frame, "label", "weight"), '
-    f"or {_PERSIST}."
+from fastgnb._input.libraries import exports_arrow
+from fastgnb._interop.dask_checks import (
+    PERSIST,
+    SAFE_FORMS,
+    inconsistent,
+    is_pandas,
+    length,
+    sample_rows,
+    unmoved,
+    without_ties,
 )
+from fastgnb._interop.dask_graph import Graph
+from fastgnb._interop.dask_plans import as_delayed, plan, plan_like_array, reads_parquet, unfused
+
 _UNPAIRED = (
     "The rows of X may be in another order than its labels or weights: they do not come from the "
     "same run of a Dask step that can reorder rows, such as merge, groupby, sort_values or "
-    f"set_index. {_SAFE_FORMS}"
+    f"set_index. {SAFE_FORMS}"
 )
 _UNORDERED = (
     "The rows of X come from a Dask shuffle (as in merge, sort_values or set_index), which gives "
     "another order on each run, so predictions could not be matched with them. "
-    f"To fix their order, {_PERSIST}."
+    f"To fix their order, {PERSIST}."
 )
-
-
-class UnevenCutsError(ValueError):
-    """A partition has not as many labels or weights as rows."""
 
 
 class Partitions:
     """The delayed blocks of whole rows that a collection's own compute() would join."""
 
-    def __init__(self, data: Any) -> None:
-        self.data = data
+    def __init__(self, data: Any, shares_with_arrays: bool = False) -> None:
+        self.data, self.is_from_frame = data, True
         if isinstance(data, da.Array):
-            whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+            self.data = unfused(data)
+            self.is_from_frame = self.data is not data
+            # Fused tasks are quicker, but share none of their steps.
+            array = self.data if shares_with_arrays else data
+            whole_rows = array.rechunk(dict.fromkeys(range(1, data.ndim), -1))
             self.parts = list(whole_rows.to_delayed(optimize_graph=False).ravel())
             self.lengths = tuple(data.chunks[0])
+            self.graph = Graph.behind(self.data)
         else:
-            self.parts = _plan(data)
+            self.parts = plan_like_array(data) if shares_with_arrays else plan(data)
             self.lengths = (np.nan,) * len(self.parts)
-        self.graph = Graph.behind(self.parts[0])
+            self.graph = Graph.behind(self.parts[0])
         self.shuffles = self.graph.shuffles()
         self.is_sorted = False
 
@@ -65,7 +68,7 @@ class Partitions:
             return
         if isinstance(self.data, da.Array) or not self.data.known_divisions:
             raise ValueError(refusal)
-        self.parts = [dask.delayed(_without_ties)(part, refusal) for part in self.parts]
+        self.parts = [dask.delayed(without_ties)(part, refusal) for part in self.parts]
         self.is_sorted = True
 
     def require_order_in_any_plan(self) -> None:
@@ -74,20 +77,34 @@ class Partitions:
         The fewer columns Dask reads from Parquet, the more files it joins in a partition. That
         changes the result of a step that orders the rows within each partition.
         """
+        if self.is_sorted or not (self.graph.aggregates_rows() or self.graph.joins_rows()):
+            return
         if isinstance(self.data, da.Array):
-            # An array shows no other plan, and its fused tasks show no joins.
-            is_open = self.graph.aggregates_rows()
+            cuts_vary = reads_parquet(self.data)
         else:
-            is_open = (self.graph.aggregates_rows() or self.graph.joins_rows()) and (
-                Graph.behind(_plan(self.data.index)[0]).source_cuts()
-                != Graph.behind(_as_delayed(self.data)[0]).source_cuts()
+            cuts_vary = (
+                Graph.behind(plan(self.data.index)[0]).source_cuts()
+                != Graph.behind(as_delayed(self.data)[0]).source_cuts()
             )
-        if is_open and not self.is_sorted:
+        if cuts_vary:
             raise ValueError(_UNPAIRED)
+
+    def require_repeatable(self, *, count: bool) -> None:
+        """Refuse if a second run moves the first partition's rows, as a random function may.
+
+        That run is free if the rows need a `count`. A plain array is not given one just for this.
+        """
+        count = count and bool(np.isnan(self.lengths).any())
+        if self.is_sorted or not (count or self.is_from_frame):
+            return
+        lengths = map(dask.delayed(length), self.parts if count else [])
+        sample, *counted = dask.compute(dask.delayed(sample_rows)(self.parts[0]), *lengths)
+        self.parts[0] = dask.delayed(unmoved)(self.parts[0], sample)
+        self.lengths = tuple(counted) or self.lengths
 
     def count_rows(self) -> tuple[int, ...]:
         if np.isnan(self.lengths).any():
-            self.lengths = dask.compute(*[dask.delayed(_length)(part) for part in self.parts])
+            self.lengths = dask.compute(*[dask.delayed(length)(part) for part in self.parts])
         return self.lengths
 
     def is_cut_like(self, other: Partitions) -> bool:
@@ -115,15 +132,11 @@ def paired_partitions(X: Any, vectors: list[Any], *, trust_cuts: bool) -> list[A
         together = _plan_together(X, vectors)
         if together is not None:
             return [(part,) for part in together]
-    rows = Partitions(X)
-    others = [Partitions(v) if is_lazy(v) else None for v in vectors]
-    lazy = [rows, *filter(None, others)]
-    if not all(other and other.shuffles == rows.shuffles for other in others):
-        for partitions in lazy:
-            partitions.require_order(_UNPAIRED)
-    if not all(other and other.graph.source_cuts() == rows.graph.source_cuts() for other in others):
-        for partitions in lazy:
-            partitions.require_order_in_any_plan()
+    lazy = list(filter(is_lazy, [X, *vectors]))
+    shares_with_arrays = len(lazy) > 1 and not all(map(_is_frame, lazy))
+    rows = Partitions(X, shares_with_arrays)
+    others = [Partitions(v, shares_with_arrays) if is_lazy(v) else None for v in vectors]
+    _require_one_order(rows, others, trust_cuts)
     columns = [
         _recut(other, rows, trust_cuts) if other else _slice(vector, rows)
         for vector, other in zip(vectors, others, strict=True)
@@ -131,70 +144,34 @@ def paired_partitions(X: Any, vectors: list[Any], *, trust_cuts: bool) -> list[A
     return list(zip(rows.parts, *columns, strict=True))
 
 
+def _require_one_order(rows: Partitions, others: list[Partitions | None], trust_cuts: bool) -> None:
+    """Refuse unless the rows and the vectors, of which None is in memory, have the same order."""
+    lazy = [rows, *filter(None, others)]
+    if not all(other and other.shuffles == rows.shuffles for other in others):
+        for partitions in lazy:
+            partitions.require_order(_UNPAIRED)
+    are_cut_alike = trust_cuts and all(other and other.is_cut_like(rows) for other in others)
+    source_cuts = rows.graph.source_cuts()
+    if not (are_cut_alike and all(each.graph.source_cuts() == source_cuts for each in lazy)):
+        for partitions in lazy:
+            partitions.require_order_in_any_plan()
+    # A step that they share runs once, and so may be random.
+    apart = [each for each in others if not (each and each.graph.overlaps(rows.graph))]
+    for partitions in [rows, *filter(None, apart)] if apart else []:
+        partitions.require_repeatable(count=not are_cut_alike)
+
+
 def compute_in_order(vector: Any) -> Any:
     """Lazy labels or weights, brought to an X that is in memory."""
     own = Partitions(vector)
     own.require_order(_UNPAIRED)
     own.require_order_in_any_plan()
+    own.require_repeatable(count=False)
     return _join(*dask.compute(*own.parts))
-
-
-def check_lengths(X: Any, *vectors: Any) -> None:
-    for vector in vectors:
-        if _length(X) != _length(vector):
-            raise UnevenCutsError(f"{_inconsistent(_length(X), _length(vector))}. {_SAFE_FORMS}")
-
-
-def check_indexes(X: Any, *vectors: Any) -> None:
-    """Refuse values whose index shows that they may belong to other rows."""
-    if _is_pandas(X) and any(_is_pandas(v) and _disagree(X.index, v.index) for v in vectors):
-        raise ValueError(
-            "X and its labels or weights have different indexes, so their rows may be in different "
-            f"orders (from_pandas, for one, sorts by the index). {_SAFE_FORMS} "
-            "To pair them by position, pass the labels and weights as arrays."
-        )
-
-
-def _disagree(index: Any, other: Any) -> bool:
-    """Indexes that merely count rows may differ, as Dask starts the count anew in each file."""
-    import pandas
-
-    if index.equals(other) or (_counts_rows(index) and _counts_rows(other)):
-        return False
-    return not isinstance(other, pandas.RangeIndex) or (index.is_unique and index.isin(other).all())
-
-
-def _counts_rows(index: Any) -> bool:
-    """Whether the index rises, or starts again from 0."""
-    if index.is_monotonic_increasing:
-        return True
-    values = np.asarray(index)
-    return values.dtype.kind in "iu" and bool(np.all((np.diff(values) == 1) | (values[1:] == 0)))
 
 
 def _is_frame(data: Any) -> bool:
     return is_lazy(data) and not isinstance(data, da.Array)
-
-
-def _is_pandas(data: Any) -> bool:
-    return is_instance(data, "pandas", "DataFrame", "Series")
-
-
-def _plan(frame: Any) -> list[Any]:
-    """The optimised partitions. Tasks stay unfused, to show their inputs and to be shared."""
-    return _as_delayed(frame.optimize(fuse=False))
-
-
-def _as_delayed(frame: Any) -> list[Any]:
-    """Like to_delayed(), which in older versions of Dask repeats the graph for each partition."""
-    graph, keys = dict(frame.__dask_graph__()), frame.__dask_keys__()
-    for key, task in graph.items():
-        # from_delayed makes aliases that bear their target's key, which arrays fail to optimise.
-        if isinstance(task, GraphNode) and task.key != key and task.dependencies == {task.key}:
-            graph[key] = task.key
-    name = f"partitions-{uuid.uuid4().hex}"
-    layered = HighLevelGraph.from_collections(name, graph)
-    return [Delayed(key, layered, layer=name) for key in keys]
 
 
 def _plan_together(X: Any, vectors: list[Any]) -> list[Any] | None:
@@ -204,12 +181,13 @@ def _plan_together(X: Any, vectors: list[Any]) -> list[Any] | None:
     together = dd.map_partitions(
         _as_list, X, *vectors, meta=(None, object), enforce_metadata=False, clear_divisions=True
     )
-    parts = _plan(together)
+    parts = plan(together)
     graph = Graph.behind(parts[0])
     steps = [graph.steps[name] for name, *_ in graph.inputs[parts[0].key]]
     members = [graph.leading_to(keys) for keys in steps]
     is_one_run = all(
-        member.shuffles() == members[0].shuffles()
+        member.overlaps(members[0])
+        and member.shuffles() == members[0].shuffles()
         and member.source_cuts() == members[0].source_cuts()
         for member in members
     )
@@ -222,14 +200,14 @@ def _as_list(*members: Any) -> list[Any]:
 
 def _slice(vector: Any, rows: Partitions) -> list[Any]:
     """A vector in memory, cut as the rows are."""
-    if exports_arrow(vector) and not (_is_pandas(vector) or hasattr(type(vector), "slice")):
+    if exports_arrow(vector) and not (is_pandas(vector) or hasattr(type(vector), "slice")):
         import pyarrow
 
         # A stream or a query's result cannot be sliced until it is read.
         column = pyarrow.chunked_array(vector)
         vector = pyarrow.table(column) if pyarrow.types.is_struct(column.type) else column
-    edges = _edges(rows, _length(vector))
-    by_position = vector.iloc if _is_pandas(vector) else vector
+    edges = _edges(rows, length(vector))
+    by_position = vector.iloc if is_pandas(vector) else vector
     return [dask.delayed(by_position[a:b], traverse=False) for a, b in pairwise(edges)]
 
 
@@ -250,21 +228,13 @@ def _recut(vector: Partitions, rows: Partitions, trust_cuts: bool) -> list[Any]:
 def _edges(rows: Partitions, n_values: int) -> list[int]:
     edges: list[int] = np.cumsum([0, *rows.count_rows()]).tolist()
     if edges[-1] != n_values:
-        raise ValueError(_inconsistent(edges[-1], n_values))
+        raise ValueError(inconsistent(edges[-1], n_values))
     return edges
-
-
-def _inconsistent(n_rows: int, n_values: int) -> str:
-    return f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_values}]"
-
-
-def _length(part: Any) -> int:
-    return int(part.shape[0]) if hasattr(part, "shape") else len(part)
 
 
 def _cut(start: int, stop: int, *pieces: Any) -> Any:
     joined = _join(*pieces)
-    return (joined.iloc if _is_pandas(joined) else joined)[start:stop]
+    return (joined.iloc if is_pandas(joined) else joined)[start:stop]
 
 
 def _join(*pieces: Any) -> Any:
@@ -279,10 +249,3 @@ def _join(*pieces: Any) -> Any:
         if isinstance(pieces[0], pandas.Index)
         else pandas.concat(pieces)
     )
-
-
-def _without_ties(part: Any, refusal: str) -> Any:
-    """Rows that are sorted by an index without ties have one order, however they were shuffled."""
-    if not (part.index.is_unique and part.index.is_monotonic_increasing):
-        raise ValueError(refusal)
-    return part

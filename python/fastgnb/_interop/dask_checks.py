@@ -1,0 +1,113 @@
+"""What the workers check on a partition's rows, where the graph cannot show their order."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fastgnb._input.libraries import is_instance
+from fastgnb._types import Array
+
+PERSIST = "call persist() on the whole DataFrame before you take columns or arrays from it"
+SAFE_FORMS = (
+    'Name the labels and weights as columns of X, as in fit(frame, "label", "weight"), '
+    f"or {PERSIST}."
+)
+# A shuffle or a sample moves nearly all rows, so a few of them show it.
+_SAMPLED_ROWS = 64
+# Enough to tell rows apart. Hashing takes a call for each column.
+_HASHED_COLUMNS = 8
+
+
+class UnevenCutsError(ValueError):
+    """A partition has not as many labels or weights as rows."""
+
+
+def is_pandas(data: Any) -> bool:
+    return is_instance(data, "pandas", "DataFrame", "Series")
+
+
+def length(part: Any) -> int:
+    return int(part.shape[0]) if hasattr(part, "shape") else len(part)
+
+
+def inconsistent(n_rows: int, n_values: int) -> str:
+    return f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_values}]"
+
+
+def check_lengths(X: Any, *vectors: Any) -> None:
+    for vector in vectors:
+        if length(X) != length(vector):
+            raise UnevenCutsError(f"{inconsistent(length(X), length(vector))}. {SAFE_FORMS}")
+
+
+def check_indexes(X: Any, *vectors: Any) -> None:
+    """Refuse values whose index shows that they may belong to other rows."""
+    if is_pandas(X) and any(is_pandas(v) and _disagree(X.index, v.index) for v in vectors):
+        raise ValueError(
+            "X and its labels or weights have different indexes, so their rows may be in different "
+            f"orders (from_pandas, for one, sorts by the index). {SAFE_FORMS} "
+            "To pair them by position, pass the labels and weights as arrays."
+        )
+
+
+def _disagree(index: Any, other: Any) -> bool:
+    """Indexes that merely count rows may differ, as Dask starts the count anew in each file."""
+    import pandas
+
+    if index.equals(other) or (_counts_rows(index) and _counts_rows(other)):
+        return False
+    return not isinstance(other, pandas.RangeIndex) or (index.is_unique and index.isin(other).all())
+
+
+def _counts_rows(index: Any) -> bool:
+    """Whether the index rises, or starts again from 0."""
+    if index.is_monotonic_increasing:
+        return True
+    values = np.asarray(index)
+    return values.dtype.kind in "iu" and bool(np.all((np.diff(values) == 1) | (values[1:] == 0)))
+
+
+def without_ties(part: Any, refusal: str) -> Any:
+    """Rows that are sorted by an index without ties have one order, however they were shuffled."""
+    if not (part.index.is_unique and part.index.is_monotonic_increasing):
+        raise ValueError(refusal)
+    return part
+
+
+def sample_rows(part: Any) -> Array | None:
+    """The hashes of some rows."""
+    return _hashes(part, 1 + length(part) // _SAMPLED_ROWS)
+
+
+def unmoved(part: Any, earlier: Array | None) -> Any:
+    """Refuse a partition in which the sampled rows of an earlier run stand elsewhere.
+
+    Values that merely change, by added noise or with the time of day, are no sign of that.
+    """
+    now = sample_rows(part)
+    if earlier is None or now is None or np.array_equal(earlier, now):
+        return part
+    if len(earlier) == len(now):
+        earlier = earlier[earlier != now]
+    if np.isin(earlier, _hashes(part, 1)).any():  # type: ignore[arg-type]
+        raise ValueError(
+            "Dask gives the rows in another order on each run, as a random function without a "
+            f"seed does, so X cannot be paired with its labels or weights. {SAFE_FORMS}"
+        )
+    return part
+
+
+def _hashes(part: Any, step: int) -> Array | None:
+    """Of every `step`-th row, or None if they have none."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not (is_pandas(part) or isinstance(part, np.ndarray)):
+        return None
+    try:
+        rows = pandas.DataFrame(part.iloc[::step] if is_pandas(part) else part[::step])
+        columns = rows.iloc[:, :_HASHED_COLUMNS]
+        return np.asarray(pandas.util.hash_pandas_object(columns, index=False, categorize=False))
+    except (TypeError, ValueError):  # for the reader to refuse, with the cause
+        return None
