@@ -49,6 +49,7 @@ extensions = {}
 subdir('python/fastgnb/_core')
 subdir('python/fastgnb/_estimators')
 subdir('python/fastgnb/_input')
+subdir('python/fastgnb/_interop')
 subdir('python/fastgnb/_model')
 subdir('python/fastgnb/_state')
 
@@ -86,6 +87,6 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_files: [
     '_core/meson.build', '_input/meson.build', '_model/meson.build', '_state/meson.build',
-    '_estimators/meson.build',
+    '_estimators/meson.build', '_interop/meson.build',
   ],
 )

@@ -88,6 +88,48 @@ def test_compiled_code_keeps_it_alive():
     assert alive() is None
 
 
+PARALLEL = """
+import fastgnb, numba
+import numpy as np
+
+@numba.njit
+def label_of(predictor, x):
+    return predictor.predict(x)
+
+@numba.njit(parallel=True, nogil=True, cache=True)
+def labels_of(pair, X):
+    labels = np.zeros(len(X), np.int64)
+    for i in numba.prange(len(X)):
+        labels[i] = label_of(pair[0], X[i])
+    return labels
+
+@numba.njit(parallel=True, cache=True)
+def fill(predictor, X, out):
+    for i in numba.prange(len(X)):
+        predictor.predict_proba(X[i], out[i])
+
+predictor = fastgnb.GaussianNB().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).predictor()
+good, out, n_raised = np.full((8, 1), 5.0), np.zeros((8, 2)), 0
+for row in range(8):
+    X = good.copy()
+    X[row] = np.nan
+    for call in (lambda: labels_of((predictor, 0), X), lambda: fill(predictor, X, out)):
+        try:
+            call()
+        except ValueError as error:
+            n_raised += error.args[0].startswith("The row contains infinity, or NaN")
+print(n_raised, labels_of((predictor, 0), good).tolist())
+"""
+
+
+def test_a_bad_row_in_prange_raises_in_the_caller(tmp_path):
+    (tmp_path / "script.py").write_text(PARALLEL)
+    # The second run takes its code from the cache.
+    for layer in ("default", "workqueue"):
+        printed = run_python("-B", "script.py", cwd=tmp_path, NUMBA_THREADING_LAYER=layer)
+        assert printed.strip() == f"16 {[1] * 8}"
+
+
 SCRIPT = """
 import imports, fastgnb, numba
 import numpy as np

@@ -11,6 +11,7 @@ from fastgnb._core.c_interface cimport (
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, view_of
 from fastgnb._core.row_scorer cimport RowModel, RowScorer, score_row
 from fastgnb._input.sequences cimport is_sequence, read_number
+from fastgnb._interop.numba_calls cimport Call
 from fastgnb._model.snapshot cimport Snapshot
 from interface.tables cimport FLOAT64, PAD, Table
 
@@ -216,14 +217,17 @@ cdef class Predictor:
 
     @property
     def _numba_parts(self):
-        """What compiled code holds. The first is the labels' bytes, whose base is this object."""
+        """The labels' bytes, whose base is a `Call`, and the address of that call's parts."""
         labels = self._plain_labels
         cdef cnp.ndarray held = <cnp.ndarray>(self.classes if labels is None else labels)
-        return (
-            view_of(self, cnp.PyArray_DATA(held), cnp.NPY_UINT8, (cnp.PyArray_NBYTES(held),)),
-            <Py_ssize_t><void*>score_row, <Py_ssize_t>&self.row_scorer.model,
-            self.row_scorer.model.interface.n_features, self.row_scorer.model.interface.n_classes,
-        )
+        cdef Call call = Call(self)
+        cdef const RowModel* model = &self.row_scorer.model
+        call.parts.score_row, call.parts.model = <void*>score_row, model
+        call.parts.n_features = model.interface.n_features
+        call.parts.n_classes = model.interface.n_classes
+        n_bytes = cnp.PyArray_NBYTES(held)
+        label_bytes = view_of(call, cnp.PyArray_DATA(held), cnp.NPY_UINT8, (n_bytes,))
+        return label_bytes, <Py_ssize_t>&call.parts
 
 
 cdef inline Py_ssize_t score_table(

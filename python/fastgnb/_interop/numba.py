@@ -28,6 +28,7 @@ from numba.extending import (
 
 from fastgnb._core.dispatch import version
 from fastgnb._core.row_scorer import MESSAGES, kind_of_dtype
+from fastgnb._interop.numba_calls import RowError
 from fastgnb._types import Array
 
 # Numba holds a label in registers, and takes long to compile for a huge one.
@@ -35,12 +36,15 @@ MOST_LABEL_BYTES = 1024
 # Numba counts references to an array, so `label_bytes` keeps the predictor alive.
 FIELDS = {
     "label_bytes": types.Array(types.uint8, 1, "C"),
-    "function": types.intp,
+    "score_row": types.intp,
     "model": types.intp,
     "n_features": types.intp,
     "n_classes": types.intp,
+    "call": types.intp,
+    "note_failure": types.intp,
+    "raise_dropped_error": types.intp,
 }
-FIELDS_TUPLE = types.Tuple(tuple(FIELDS.values()))
+PARTS = types.Tuple((FIELDS["label_bytes"], types.intp))
 
 
 class PredictorType(types.Type):
@@ -69,18 +73,38 @@ def unbox_predictor(kind: PredictorType, predictor: Any, c: Any) -> Any:
     native = cgutils.create_struct_proxy(kind)(c.context, c.builder)
     parts = c.pyapi.object_getattr_string(predictor, "_numba_parts")
     with c.builder.if_then(cgutils.is_not_null(c.builder, parts), likely=True):
-        values = cgutils.unpack_tuple(c.builder, c.unbox(FIELDS_TUPLE, parts).value)
-        for name, value in zip(FIELDS, values, strict=True):
+        label_bytes, address = cgutils.unpack_tuple(c.builder, c.unbox(PARTS, parts).value)
+        others = ir.ArrayType(address.type, len(FIELDS) - 1).as_pointer()
+        values = cgutils.unpack_tuple(
+            c.builder, c.builder.load(c.builder.inttoptr(address, others))
+        )
+        for name, value in zip(FIELDS, [label_bytes, *values], strict=True):
             setattr(native, name, value)
         c.pyapi.decref(parts)
-    return NativeValue(native._getvalue(), is_error=c.pyapi.c_api_error())
+
+    def end_call() -> None:
+        status = _call(c.builder, native.raise_dropped_error, ir.IntType(32), [native.call])
+        with c.builder.if_then(cgutils.is_neg_int(c.builder, status), likely=False):
+            c.context.nrt.decref(c.builder, kind, native._getvalue())
+            c.builder.ret(c.pyapi.get_null_object())
+
+    # Not so for a predictor that an objmode block hands back.
+    is_argument = c.builder.function.function_type.return_type == c.pyapi.pyobj
+    return NativeValue(native._getvalue(), c.pyapi.c_api_error(), end_call if is_argument else None)
+
+
+def _call(builder: Any, address: Any, result: Any, arguments: list[Any]) -> Any:
+    function = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(address, function.as_pointer()), arguments)
 
 
 @box(PredictorType)
 def box_predictor(kind: PredictorType, value: Any, c: Any) -> Any:
     native = cgutils.create_struct_proxy(kind)(c.context, c.builder, value)
     label_bytes = c.box(FIELDS["label_bytes"], native.label_bytes)
-    predictor = c.pyapi.object_getattr_string(label_bytes, "base")
+    call = c.pyapi.object_getattr_string(label_bytes, "base")
+    predictor = c.pyapi.object_getattr_string(call, "predictor")
+    c.pyapi.decref(call)
     c.pyapi.decref(label_bytes)
     return predictor
 
@@ -107,7 +131,8 @@ def _score_row(_: Any, predictor: Any, x: Any, out: Any) -> Any:
 
         def fail_if(condition: Any, message: str) -> None:
             with builder.if_then(condition, likely=False):
-                context.call_conv.return_user_exc(builder, ValueError, (message,))
+                _call(builder, native.note_failure, ir.VoidType(), [native.call])
+                context.call_conv.return_user_exc(builder, RowError, (message,))
 
         native = cgutils.create_struct_proxy(predictor)(context, builder, values[0])
         data, n, stride, _ = vector(x, values[1])
@@ -122,8 +147,7 @@ def _score_row(_: Any, predictor: Any, x: Any, out: Any) -> Any:
                 is_long = builder.icmp_signed(">", n, intp(1))
                 fail_if(builder.and_(is_strided, is_long), "out must be contiguous.")
             arguments += [data, n, item_size]
-        function = ir.FunctionType(intp, [argument.type for argument in arguments])
-        result = builder.call(builder.inttoptr(native.function, function.as_pointer()), arguments)
+        result = _call(builder, native.score_row, intp, arguments)
         with builder.if_then(builder.icmp_signed("<", result, intp(0)), likely=False):
             for status, message in enumerate(MESSAGES):
                 fail_if(builder.icmp_signed("==", result, intp(-status)), message)

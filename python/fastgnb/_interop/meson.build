@@ -1,0 +1,1 @@
+extensions += {'fastgnb._interop.numba_calls': files('numba_calls.pyx')}
