@@ -282,3 +282,28 @@ def test_numbers_do_not_become_levels_of_a_boolean_column():
 def test_a_repeated_name_lists_all_of_its_columns():
     frame = pytest.importorskip("pandas").DataFrame(F_ARRAY, columns=["a", "a"])
     assert MixedNB(categorical_features=["a"]).fit(frame, F_LABELS).is_categorical_.all()
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])
+@pytest.mark.parametrize("name", ["Pandas", "Row"])
+def test_the_index_of_itertuples_is_no_feature(estimator, name):
+    frame = pytest.importorskip("pandas").DataFrame(F)
+    rows = list(frame.itertuples(name=name))
+    for learn in (
+        lambda model: model.fit(rows, F_LABELS),
+        lambda model: model.fit(list(frame.assign(y=F_LABELS).itertuples(name=name)), "y"),
+        lambda model: model.learn_one(rows[0], "lo"),
+    ):
+        with pytest.raises(ValueError, match=r"'Index'.*itertuples\(index=False\)"):
+            learn(estimator())
+    model = estimator().fit(list(frame.itertuples(index=False)), F_LABELS)
+    assert model.predict(rows).tolist() == F_LABELS
+    assert model.learn_one(rows[0], "new").theta_.tolist() == [[8.5, 0.5], [0.5, 8.5], [0, 8]]
+
+
+def test_a_field_that_is_merely_named_index():
+    rows = [collections.namedtuple("Row", "Index b")(*row) for row in F_ARRAY]
+    model = GaussianNB().fit(rows, F_LABELS)
+    assert model.feature_names_in_.tolist() == ["Index", "b"]
+    frame = pytest.importorskip("pandas").DataFrame(rows)
+    assert model.predict(list(frame.itertuples(index=False))).tolist() == F_LABELS

@@ -13,6 +13,10 @@ cdef Py_ssize_t MOST_TYPES = 256
 cdef dict known_types = {}
 
 
+class IndexField(str):
+    """The name of the field in which pandas has put a frame's row index."""
+
+
 cdef class RecordType:
     """How the rows of one type hold their fields."""
 
@@ -24,6 +28,8 @@ cdef class RecordType:
             self.layout = MAPPING
         elif isinstance(row, tuple) and hasattr(kind, "_fields"):
             self.layout, fields = NAMED_TUPLE, kind._fields
+            if fields[:1] == ("Index",) and kind.__module__.partition(".")[0] == "pandas":
+                fields = (IndexField("Index"), *fields[1:])
         elif dataclasses and dataclasses.is_dataclass(kind):
             self.layout, fields = ATTRIBUTES, [field.name for field in dataclasses.fields(kind)]
         elif is_instance(row, "msgspec", "Struct"):
