@@ -261,3 +261,43 @@ def test_the_limit_on_levels(monkeypatch):
         with pytest.raises(ValueError, match="Column 0 has more than the limit of 3 levels"):
             model.partial_fit(rows, ["A"] * len(rows))
     assert set(model.categories_[0]) == set("rgb")
+
+
+@pytest.mark.parametrize("gap", [str(np.nan), str(pd.NA), str(pd.NaT), " NaN "])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda values: np.array(values)[:, None],
+        lambda values: np.array(values, "S")[:, None],
+        lambda values: [[value] for value in values],
+        lambda values: pd.DataFrame({0: pd.Categorical(values)}),
+        lambda values: pa.table({"colour": values}),
+    ],
+)
+def test_a_gap_that_was_turned_into_text(gap, hold):
+    X = hold([gap, *COLOURS[1:]])
+    model = MixedNB().fit(X, Y)
+    assert model.categories_[0].tolist() == ["b", "g", "r"]
+    assert_allclose(model.predict_proba(hold(["r", gap]))[:, 0], [5 / 6, 2 / 3])
+    assert model.learn_one([gap], "B").categories_[0].tolist() == ["b", "g", "r"]
+    assert not model.explain([gap]).unseen.any()
+    with pytest.raises(ValueError, match="missing value"):
+        MixedNB(missing="raise").fit(X, Y)
+
+
+def test_such_a_gap_among_numbers_and_words_that_are_no_gaps():
+    rows = [["nan", "None"], [1.0, "NA"], [3.0, "Nan"], [8.0, "null"]]
+    model = MixedNB().fit(rows, [0, 0, 0, 1])
+    assert model.theta_.tolist() == [[2], [8]]
+    assert model.categories_[0].tolist() == ["NA", "Nan", "None", "null"]
+
+
+def test_a_stored_level_that_counted_gaps_is_dropped():
+    model, file = MixedNB().fit([[colour] for colour in ["nam", *COLOURS[1:]]], Y), io.BytesIO()
+    model.save(file)
+    for loaded in (
+        fastgnb.load(io.BytesIO(file.getvalue().replace(b'"nam"', b'"nan"'))),
+        pickle.loads(pickle.dumps(model).replace(b"\x03nam", b"\x03nan")),
+    ):
+        assert loaded.categories_[0].tolist() == ["b", "g", "r"]
+        assert_allclose(loaded.predict_proba([["r"], ["nan"]])[:, 0], [5 / 6, 2 / 3])

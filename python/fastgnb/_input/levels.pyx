@@ -5,16 +5,18 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from fastgnb._input.values import as_level, shown
+from fastgnb._input.values import GAP_TEXTS, as_level, shown
 
 # Counts take 16 bytes for each level and class, and the level itself about 150.
 MOST_LEVELS = 2**24
+cdef frozenset gap_texts = GAP_TEXTS
 
 
 cdef inline object normalised(value, name):
     """`as_level`, without a call for the commonest values."""
     if type(value) is str and (<str>value).isascii():
-        return (<str>value).strip() or None
+        text = (<str>value).strip()
+        return None if text in gap_texts else text
     if type(value) is int or type(value) is bool or value is None:
         return value
     return as_level(value, name)

@@ -17,6 +17,9 @@ from fastgnb._input.libraries import is_instance
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 # Messages cut a value to this many characters.
 _LONGEST_SHOWN = 40
+# Empty text, and what a missing value becomes when it is turned into text, as by
+# np.array(["a", np.nan]) or astype(str). "None" and "NA" are left out, as they are real levels too.
+GAP_TEXTS = frozenset({"", "nan", "NaN", "<NA>", "NaT"})
 
 
 def shown(value: object) -> str:
@@ -45,8 +48,10 @@ def is_missing(value: object) -> bool:
 
 
 def is_gap(value: object) -> bool:
-    """In X, blank text is missing too."""
-    return not value.strip() if isinstance(value, str | bytes) else is_missing(value)
+    """In X, some text is missing too."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return value.strip() in GAP_TEXTS if isinstance(value, str) else is_missing(value)
 
 
 def is_time(value: object) -> bool:
@@ -107,7 +112,7 @@ def as_level(value: Any, column: object) -> str | float | None:
         is_bytes = isinstance(value, bytes)
         text = str(value.decode(errors="backslashreplace") if is_bytes else value)
         # Unicode has two ways to write an accented letter, and systems differ in which they use.
-        return unicodedata.normalize("NFC", text).strip() or None
+        return None if is_gap(text) else unicodedata.normalize("NFC", text).strip()
     if not (isinstance(value, Real) or is_instance(value, "decimal", "Decimal")):
         raise TypeError(
             f"X, column {column!r}: each argument must be a string or a real number, "
