@@ -168,6 +168,8 @@ def test_only_columns_of_one_frame_are_paired_after_a_shuffle(step, method, file
         for name in IN_ONE_FRAME:
             assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
         assert expected.score(*FORMS["columns"](lazy)) == 1
+        array = lazy[[*COLUMNS, "y", "w"]].values
+        assert_same_statistics(GaussianNB().fit(array[:, :5], array[:, 5], array[:, 6]), expected)
         for name in ("array in memory", "X in memory", "known chunks"):
             with pytest.raises(ValueError, match=r"same run of a Dask step.*persist"):
                 GaussianNB().fit(*FORMS[name](lazy))
@@ -181,8 +183,6 @@ def test_shuffled_rows_that_have_one_order_or_one_run(files, threads):
     for name in ("series in memory", "X in memory"):
         assert_same_statistics(GaussianNB().fit(*FORMS[name](by_id)), expected)
     assert_predicts_in_order(expected, by_id[COLUMNS])
-    array = lazy.shuffle("key")[[*COLUMNS, "y", "w"]].values
-    assert_same_statistics(GaussianNB().fit(array[:, :5], array[:, 5], array[:, 6]), expected)
 
 
 def test_separate_shuffles_of_columns_are_refused(files, threads):
@@ -240,22 +240,6 @@ def test_labels_from_other_files_or_cut_elsewhere(files, threads, tmp_path):
         y = dd.from_pandas(pd.Series(np.arange(n_labels) % 2), 12)
         with pytest.raises(ValueError, match=rf"numbers of samples: \[1200, {n_labels}\]"):
             GaussianNB().fit(lazy, y)
-
-
-def test_an_index_in_another_order_is_refused(threads):
-    mixed = FRAME.sample(frac=1, random_state=0)
-    expected = GaussianNB().fit(mixed[FEATURES], mixed.y)
-    kept, resorted = (dd.from_pandas(mixed, 4, sort=sort) for sort in (False, True))
-    for y in (mixed.y, mixed.y.to_numpy(), mixed.y.reset_index(drop=True)):
-        assert_same_statistics(GaussianNB().fit(kept[FEATURES], y), expected)
-    for data in [
-        (resorted[FEATURES], mixed.y),
-        (resorted[FEATURES], kept.y),
-        (kept[FEATURES], resorted.y),
-        (mixed[FEATURES], resorted.y),
-    ]:
-        with pytest.raises(ValueError, match="different indexes"):
-            GaussianNB().fit(*data)
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])

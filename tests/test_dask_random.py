@@ -1,4 +1,4 @@
-"""Dask graphs with a random function that has no seed."""
+"""Dask frames whose rows are in a random order."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from support import assert_same_statistics, blobs
 
 from fastgnb import GaussianNB
 
-da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
 
@@ -49,6 +48,22 @@ def test_data_from_an_earlier_run_is_refused(lazy):
         (lazy[AB].compute().to_numpy(), lazy.y),
     ]:
         with pytest.raises(ValueError, match=r"another order on each run.*persist"):
+            GaussianNB().fit(*data)
+
+
+def test_an_index_in_another_order_is_refused():
+    mixed = FRAME.sample(frac=1, random_state=0)
+    expected = GaussianNB().fit(mixed[AB], mixed.y)
+    kept, resorted = (dd.from_pandas(mixed, 4, sort=sort) for sort in (False, True))
+    for y in (mixed.y, mixed.y.to_numpy(), mixed.y.reset_index(drop=True)):
+        assert_same_statistics(GaussianNB().fit(kept[AB], y), expected)
+    for data in [
+        (resorted[AB], mixed.y),
+        (resorted[AB], kept.y),
+        (kept[AB], resorted.y),
+        (mixed[AB], resorted.y),
+    ]:
+        with pytest.raises(ValueError, match="different indexes"):
             GaussianNB().fit(*data)
 
 

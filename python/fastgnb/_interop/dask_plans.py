@@ -12,7 +12,7 @@ from typing import Any
 import dask.array as da
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, GraphNode, Task, TaskRef
+from dask.task_spec import GraphNode, Task, TaskRef
 
 # The function that runs any fused task.
 _RUN_FUSED = getattr(Task.fuse(Task("a", int), Task("b", int, TaskRef("a"))), "func", None)
@@ -82,5 +82,5 @@ def _opened(tasks: Mapping[Any, Any]) -> dict[Any, Any]:
         if _is_fused(task):
             inner = task.args[0]
             (last,) = inner.keys() - set().union(*(step.dependencies for step in inner.values()))
-            opened |= {key: Alias(key, last)} | _opened(inner)
+            opened |= {key: last} | _opened(inner)
     return opened
