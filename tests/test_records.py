@@ -293,8 +293,9 @@ def test_the_index_of_itertuples_is_no_feature(estimator, name):
         lambda model: model.fit(rows, F_LABELS),
         lambda model: model.fit(list(frame.assign(y=F_LABELS).itertuples(name=name)), "y"),
         lambda model: model.learn_one(rows[0], "lo"),
+        lambda model: model.learn_one(frame.to_records()[0], "lo"),
     ):
-        with pytest.raises(ValueError, match=r"'Index'.*itertuples\(index=False\)"):
+        with pytest.raises(ValueError, match="index=False to itertuples"):
             learn(estimator())
     model = estimator().fit(list(frame.itertuples(index=False)), F_LABELS)
     assert model.predict(rows).tolist() == F_LABELS

@@ -49,8 +49,8 @@ class Records(Source):
         self._keys = row_features(tuple(given), known, rules)
         if needs_all and IndexField in map(type, self._keys):
             raise ValueError(
-                "The rows have the field 'Index', which is the row index that pandas adds, and no "
-                "feature. Call itertuples(index=False). Rename a column that has this name."
+                "The rows' first field is the index that pandas adds, and no feature. Pass "
+                "index=False to itertuples or to_records. If it is a real column, rename it."
             )
         self.n_rows, self.n_columns = len(rows), len(self._keys)
         self.names = self._keys
