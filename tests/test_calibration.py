@@ -163,6 +163,7 @@ def test_diagrams_share_axes_and_show_names_as_text(pyplot):
         ({"labels": [7]}, "7 is not one of the model's classes"),
         ({"labels": range(11)}, "at most 10 labels"),
         ({"n_bins": 0}, "n_bins must be"),
+        ({"y": np.full(200, 7)}, "No label in y is one of the model's classes"),
         ({"y": [0, 1]}, "inconsistent numbers of samples"),
         ({"sample_weight": np.zeros(200)}, "non-zero"),
     ],

@@ -49,6 +49,11 @@ def test_the_bars_add_up():
     assert sum(lengths) == pytest.approx(e.log_odds)
 
 
+def test_a_model_is_no_explanation():
+    with pytest.raises(TypeError, match=r"model.explain\(x\), got GaussianNB"):
+        fastgnb.plot.explanation(GaussianNB().fit(D, D_LABELS))
+
+
 def test_a_long_title_fits():
     X, y = blobs(50, 3, 2)
     labels = [["malignant tumour (biopsy)", "benign tumour (biopsy)"][k] for k in y]

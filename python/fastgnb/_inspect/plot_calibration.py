@@ -62,6 +62,10 @@ def draw_calibration(
     probabilities, classes = np.asarray(model.predict_proba(X)), Classes(np.asarray(model.classes_))
     truth = _positions(y, classes)
     check_lengths(len(probabilities), len(truth))
+    if (truth < 0).all():
+        raise ValueError(
+            f"No label in y is one of the model's classes, such as {classes.labels[0]!r}."
+        )
     weights = read_weights(sample_weight, len(truth))
     weights = np.ones(len(truth)) if weights is None else weights
     require_weight(weights.max())

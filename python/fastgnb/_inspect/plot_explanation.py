@@ -21,6 +21,8 @@ LINE_CHARACTERS = 48
 
 
 def draw_explanation(e: Explanation, max_features: int, ax: Axes | None) -> Axes:
+    if not isinstance(e, Explanation):
+        raise TypeError(f"Expected the result of model.explain(x), got {type(e).__name__}.")
     if max_features < 1:
         raise ValueError(f"max_features must be at least 1. Got {max_features}.")
     shown, others = largest_first(e, max_features)
