@@ -27,9 +27,9 @@ def classes_apart(rng, distance, n_features=40, n_classes=21, n_rows=300):
 @st.composite
 def problems(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n_features = draw(st.integers(16, 70) | st.sampled_from([128, 129, 257, 700]))
+    n_features = draw(st.integers(4, 70) | st.sampled_from([128, 129, 257, 700]))
     distance = draw(st.sampled_from([1e-6, 0.3, 3, 10, 300, 1e5]))
-    theta, var, X = classes_apart(rng, distance, n_features, draw(st.integers(16, 35)))
+    theta, var, X = classes_apart(rng, distance, n_features, draw(st.integers(8, 35)))
     prior = rng.random(len(theta))
     if draw(st.booleans()):  # twins, near twins, and a class that cannot win
         theta[1:4], var[1:4], prior[1:4] = theta[0], var[0], [prior[0], prior[0], 0]
@@ -94,7 +94,7 @@ def onto_boundary(theta, var, X, margins):
     return X + low * step
 
 
-@pytest.mark.parametrize("n_features", [16, 63, 64, 65, 200])
+@pytest.mark.parametrize("n_features", [2, 16, 63, 64, 65, 200])
 @pytest.mark.parametrize("noise", ["normal", "heavy tails", "outliers", "none"])
 @pytest.mark.parametrize("offset", [0, 1e4])
 @pytest.mark.parametrize("curve", [None, (30, 8)])
@@ -180,6 +180,32 @@ def test_ordinary_rows_are_screened(n_rows, offset, distance, mode):
     theta[:, 0], var[:, 0], X[:, 0] = 1, 1e-9, 1
     paths = Estimates(theta + offset, var).count_paths(mode, (X + offset).astype(np.float32))
     assert paths["screened"] > 0.95 * len(X)
+
+
+@needs_vectors
+def test_close_leaders_are_refined_for_probabilities():
+    theta, var, X = classes_apart(np.random.default_rng(0), 10, 100, 40, 256)
+    X = onto_boundary(theta, var, X * 0.01 + theta[:2].mean(axis=0), np.full(len(X), 1e-4))
+    model, X = Estimates(theta, var), X.astype(np.float32)
+    assert model.count_paths(PROBA, X)["screened"] > 0.9 * len(X)
+    assert_array_equal(model.run(PROBA, X).argmax(axis=1), model.run(LABEL, X.astype(float)))
+
+
+@pytest.mark.parametrize("narrowness", [1e-3, 1e-6, 1e-8, 1e-10, 1e-14])
+def test_leaders_whose_screened_costs_tell_nothing(narrowness):
+    """A few narrow classes have bounds from under 1 to thousands, and rows lie right on them."""
+    rng = np.random.default_rng(0)
+    theta, var, X = classes_apart(rng, 3, 40, 60, 1280)
+    theta[:3, 0], var[:3, 0] = 1.0, narrowness * np.array([1, 2, 3])
+    X[::5, 0] = 1 + np.sqrt(narrowness) * rng.normal(size=256) * rng.choice([1, 5, 12], 256)
+    model, X = Estimates(theta, var), X.astype(np.float32)
+    assert_allclose(model.run(PROBA, X), model.run(PROBA, X.astype(float)), rtol=0, atol=1e-5)
+
+
+def test_many_equally_likely_classes_sum_to_one():
+    theta, var, X = classes_apart(np.random.default_rng(0), 0.01, 4, 50_000, 128)
+    proba = Estimates(theta, var).run(PROBA, X.astype(np.float32))
+    assert_allclose(proba.sum(axis=1, dtype=float), 1, rtol=0, atol=1e-6)
 
 
 def test_identical_classes_are_left_to_float64():

@@ -81,7 +81,7 @@ cdef void end_run(const Panel* panel, Run* run, bint weighted, bint skip_gaps) n
     cdef double* planes = planes_of(panel.moments, run.k) + panel.first
     cdef vec weight, shift
     cdef Moment moment
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, width = panel.moments.width
     for j from 0 <= j < panel.n_features by LANES:
         weight = first_lanes(sums.weight if skip_gaps else splat(total), panel.n_features - j)
         shift = if_equal(weight, zero(), zero(), sums.deviations / weight)
@@ -89,7 +89,10 @@ cdef void end_run(const Panel* panel, Run* run, bint weighted, bint skip_gaps) n
         moment.mean = exact_sum(if_equal(weight, zero(), zero(), sums.pivot), shift)
         moment.variance = if_equal(weight, zero(), zero(), maximum(
             underflow_floor(sums.squares), sums.squares / weight - shift * shift))
-        merge_into(planes + j, panel.moments.width, moment)
+        if lanes_less(zero(), load(planes + WEIGHT * width + j)):
+            merge_into(planes + j, width, moment)
+        else:  # a small batch's runs are mostly the first of their class
+            store_moment(planes + j, width, moment)
         sums = next_sums(sums, skip_gaps)
 
 

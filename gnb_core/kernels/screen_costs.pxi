@@ -14,8 +14,9 @@ cdef enum:
     SCREEN_ROWS = 2 * TILE_ROWS
     HALF_TILE_VECTORS = TILE_VECTORS >> 1  # of floats, for a float64 tile's rows
     # Below these, standardising and ranking take more time than float32 saves.
-    LEAST_SCREEN_CLASSES = 16
-    LEAST_SCREEN_FEATURES = 16
+    LEAST_SCREEN_CLASSES = 8
+    LEAST_SCREEN_FEATURES = 2
+    LEAST_CALIBRATED_FEATURES = 32  # the curve stays in float64
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
     # Those of z (twice), a coefficient, the inner and outer products, and adding the base.
@@ -41,11 +42,13 @@ cdef struct Norms:
 
 
 cdef bint suits_screen(const Coefficients* model, bint in_int16) noexcept nogil:
+    cdef Py_ssize_t least_features = (
+        LEAST_CALIBRATED_FEATURES if is_calibrated(model) else LEAST_SCREEN_FEATURES)
     return (
         LANES > 1 and (PAIR_INSTRUCTIONS > 0 or not in_int16)
         and not model.joint and model.levels.n_features == 0
         and model.gaussians.n_classes >= LEAST_SCREEN_CLASSES
-        and LEAST_SCREEN_FEATURES <= model.gaussians.n_features <= MOST_SCREEN_FEATURES)
+        and least_features <= model.gaussians.n_features <= MOST_SCREEN_FEATURES)
 
 
 cdef void find_standard(const Coefficients* model, Screen* out) noexcept nogil:
