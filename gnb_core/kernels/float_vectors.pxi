@@ -70,7 +70,8 @@ cdef inline floats exp_minus_floats(floats deficit) noexcept nogil:
     cdef floats r = multiply_add_floats(rounder - power, splat_floats(0.693359375), -deficit)
     r = multiply_add_floats(rounder - power, splat_floats(M_LN2 - 0.693359375), r)
     # 1 + r * (the Chebyshev interpolant of expm1(r) / r on |r| <= ln(2) / 2)
-    cdef floats series = multiply_add_floats(splat_floats(0.0013933641), r, splat_floats(0.00836914849))
+    cdef floats series = multiply_add_floats(
+        splat_floats(0.0013933641), r, splat_floats(0.00836914849))
     series = multiply_add_floats(series, r, splat_floats(0.041666465))
     series = multiply_add_floats(series, r, splat_floats(0.166665053))
     series = multiply_add_floats(series, r, splat_floats(0.500000001))

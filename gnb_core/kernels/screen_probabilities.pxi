@@ -7,7 +7,7 @@
 # Float32 probabilities are promised to 1e-5; the rest is for float32's own roundings.
 cdef double FLOAT_PROBA_TOLERANCE = 9e-6
 # Each round refines the classes whose d is at least this share of the largest.
-cdef double REFINED_SHARE = 0.3
+cdef double REFINED_SHARE = 0.5
 # A cost whose bound is wider tells too little of the likelihood, which then gets a huge d.
 cdef double WIDEST_ERROR = 0.25
 cdef double HUGE_ERROR = 1e20
