@@ -55,9 +55,10 @@ class TestEveryTable:
         model = GaussianNB().fit_batches([(empty, "y", "w"), (table(COLUMNS), "y", "w")])
         assert_allclose(model.theta_, MEANS)
 
-    def test_an_empty_cell_is_no_label(self, table):
-        with pytest.raises(ValueError, match=r"Every row needs a label\. Row 2 has empty text"):
-            GaussianNB().fit(table(COLUMNS | {"y": ["lo", "lo", "", "hi"]}), "y")
+    @pytest.mark.parametrize("gap", ["", "nan"])
+    def test_an_empty_cell_is_no_label(self, table, gap):
+        with pytest.raises(ValueError, match=rf"needs a label\. Row 2 has the text '{gap}'"):
+            GaussianNB().fit(table(COLUMNS | {"y": ["lo", "lo", gap, "hi"]}), "y")
 
 
 def test_a_query_that_shuffles_keeps_its_pairs():

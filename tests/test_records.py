@@ -292,6 +292,8 @@ def test_the_index_of_itertuples_is_no_feature(estimator, name):
     for learn in (
         lambda model: model.fit(rows, F_LABELS),
         lambda model: model.fit(list(frame.assign(y=F_LABELS).itertuples(name=name)), "y"),
+        lambda model: model.fit(frame.to_records(), F_LABELS),
+        lambda model: model.fit(frame.assign(y=F_LABELS).to_records(), "y"),
         lambda model: model.learn_one(rows[0], "lo"),
         lambda model: model.learn_one(frame.to_records()[0], "lo"),
     ):

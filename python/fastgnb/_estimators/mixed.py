@@ -75,7 +75,7 @@ class MixedNB(MixedMethods, IncrementalProtocol):
     ddof : {0, 1}, default=0
         With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
     missing : {"ignore", "raise"}, default="ignore"
-        Whether a NaN, null, empty text or absent key is skipped or is an error.
+        Whether a gap, such as a NaN, null, empty text or absent key, is skipped or is an error.
     calibration : dict, optional
         The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
         as `TunedNB` finds them.

@@ -130,13 +130,14 @@ def _codes(columns: list[Column], levels: tuple[Levels, ...], learning: bool) ->
 def _text_error(schema: Schema, j: int, runs: Iterable[tuple[int, Sequence[Column]]]) -> ValueError:
     """Blame text that is no number, wherever in the column it is; or else advise converting."""
     name, first = schema.name_of(j), None
+    advice = " MixedNB learns from text as it is." if schema.kinds is None else ""
     for first_row, columns in runs:
         try:
             as_numbers(columns[j], name, first_row)
         except TextFound as found:
             for text, row in sorted(found.texts.items(), key=lambda item: item[1]):
                 if not is_number_text(text):
-                    return unusable(name, f"the text {shown(text)}", row)
+                    return unusable(name, f"the text {shown(text)}", row, advice)
                 first = first or f"the text {shown(text)} in column {name!r}, row {row}"
     return ValueError(
         f"X has {first}. All the text in that column is numbers: convert the column to numbers."

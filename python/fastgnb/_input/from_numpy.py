@@ -12,6 +12,7 @@ from fastgnb._core.blocks import DenseBlock, is_readable
 from fastgnb._input.columns import Column, as_float64
 from fastgnb._input.libraries import is_instance, is_masked
 from fastgnb._input.names import column_names
+from fastgnb._input.records import field_names
 from fastgnb._input.sources import Holds, InPlace, Source, check_dimensions, holds_of, row_slices
 from fastgnb._types import Array
 
@@ -42,7 +43,7 @@ class StructuredArray(Source):
     """A vector of records, whose fields are the columns."""
 
     def __init__(self, array: Array) -> None:
-        self.names = array.dtype.names or ()
+        self.names = field_names(array.dtype)
         self.n_rows, self.n_columns = len(array), len(self.names)
         self._columns = [array[name] for name in self.names]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastgnb._input.contract import Rules
 from fastgnb._input.names import names_error, row_features
-from fastgnb._input.records import IndexField, as_dict, values_by_name
+from fastgnb._input.records import as_dict, values_by_name
 from fastgnb._input.schema import Schema
 from fastgnb._input.sources import Holds, Source, row_slices
 
@@ -47,11 +47,6 @@ class Records(Source):
         if None in given and None not in self._wanted:
             self._refuse_surplus()
         self._keys = row_features(tuple(given), known, rules)
-        if needs_all and IndexField in map(type, self._keys):
-            raise ValueError(
-                "The rows' first field is the index that pandas adds, and no feature. Pass "
-                "index=False to itertuples or to_records. If it is a real column, rename it."
-            )
         self.n_rows, self.n_columns = len(rows), len(self._keys)
         self.names = self._keys
 

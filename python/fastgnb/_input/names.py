@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgnb._errors import warn
 from fastgnb._input.contract import Rules
+from fastgnb._input.records import IndexField
 from fastgnb._input.schema import Schema
 from fastgnb._input.sources import Selection, Source
 from fastgnb._input.values import is_missing
@@ -131,6 +132,11 @@ def check_count(schema: Schema, n_features: int, estimator: str = "GaussianNB") 
 
 
 def refuse_saved_index(names: tuple[Any, ...], rules: Rules) -> None:
+    if IndexField in map(type, names):
+        raise ValueError(
+            "The rows' first field is the index that pandas adds, and no feature. Pass "
+            "index=False to itertuples or to_records. If it is a real column, rename it."
+        )
     found = _SAVED_INDEX.intersection(names)
     if rules.mixed and names[0] in _CSV_INDEX:
         found = frozenset(names[:1])

@@ -1,11 +1,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from fastgnb._types import Array
 
 class IndexField(str): ...
 
 def as_dict(row: object, wanted: tuple[Any, ...] | None = None) -> dict[Any, Any] | None: ...
+def field_names(dtype: np.dtype[Any]) -> tuple[str, ...]: ...
 def has_records(rows: Iterable[object]) -> bool: ...
 def values_by_name(
     rows: list[dict[Any, Any]], names: tuple[Any, ...]

@@ -101,14 +101,18 @@ cpdef dict as_dict(row, tuple wanted=None):
         labels = row.indexes.get(row.dims[0]) if row.ndim == 1 else None
         return None if labels is None else paired(labels.tolist(), row.to_numpy())
     if kind.layout == NUMPY_RECORD:
-        names = row.dtype.names or ()
-        if names[:1] == ("index",) and type(row) is np.record:  # as `to_records` gives
-            names = (IndexField("index"), *names[1:])
-        return paired(names, row)
+        return paired(field_names(row.dtype), row)
     cdef dict values = {name: getattr(row, name) for name in kind.fields}
     if kind.layout == PYDANTIC:
         values.update(row.model_extra or ())
     return with_wanted(values, row, kind, wanted)
+
+
+cpdef tuple field_names(dtype):
+    names = dtype.names or ()
+    if names[:1] == ("index",) and dtype.type is np.record:  # as `to_records` gives
+        return (IndexField("index"), *names[1:])
+    return names
 
 
 cdef dict with_wanted(dict values, row, RecordType kind, tuple wanted):

@@ -73,12 +73,15 @@ def _is_reordered(ours: Any, theirs: Any) -> bool:
 
 
 def _without_gaps(labels: Labels) -> Labels:
-    """In a column of X, empty text is a gap. Some CSV readers give it for an empty cell."""
+    """In a column of X, text such as "" is a gap. Some CSV readers give it for an empty cell."""
     if labels.classes.dtype.kind in "OUS":
         for k, label in enumerate(labels.classes.tolist()):
             if is_gap(label):
                 row = np.argmax(labels.positions[labels.codes] == k)
-                raise ValueError(f"{MISSING_LABEL} Row {row} has empty text.")
+                raise ValueError(
+                    f"{MISSING_LABEL} Row {row} has the text {shown(label)}, which in a column of "
+                    "X is a gap. If it is a real label, pass y apart from X."
+                )
     return labels
 
 

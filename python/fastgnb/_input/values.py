@@ -75,9 +75,11 @@ def is_number_text(text: str | bytes) -> bool:
     return True
 
 
-def unusable(column: object, what: str, row: int | None = None) -> ValueError:
+def unusable(column: object, what: str, row: int | None = None, advice: str = "") -> ValueError:
     place = f"column {column!r}" if row is None else f"column {column!r}, row {row}"
-    return ValueError(f"X has {what} in {place}. Encode that column as numbers, or drop it.")
+    return ValueError(
+        f"X has {what} in {place}. Encode that column as numbers, or drop it.{advice}"
+    )
 
 
 def as_number(value: Any, column: object, row: int) -> float | None:
