@@ -89,7 +89,7 @@ def test_compiled_code_keeps_it_alive():
 
 
 PARALLEL = """
-import fastgnb, numba
+import fastgnb, numba, sys, tracemalloc
 import numpy as np
 
 @numba.njit
@@ -119,10 +119,20 @@ for row in range(8):
         except ValueError as error:
             n_raised += error.args[0].startswith("The row contains infinity, or NaN")
 print(n_raised, labels_of((predictor, 0), good).tolist())
+
+X = np.full((100_000, 1), np.nan)
+n_references = sys.getrefcount(X)
+tracemalloc.start()
+try:
+    labels_of((predictor, 0), X)
+except ValueError:
+    pass
+assert sys.getrefcount(X) == n_references
+assert tracemalloc.get_traced_memory()[0] < len(X), "the result was not freed"
 """
 
 
-def test_a_bad_row_in_prange_raises_in_the_caller(tmp_path):
+def test_a_bad_row_in_prange_raises_in_the_caller_and_frees_the_arrays(tmp_path):
     (tmp_path / "script.py").write_text(PARALLEL)
     # The second run takes its code from the cache.
     for layer in ("default", "workqueue"):

@@ -42,7 +42,7 @@ FIELDS = {
     "n_classes": types.intp,
     "call": types.intp,
     "note_failure": types.intp,
-    "raise_dropped_error": types.intp,
+    "dropped_message": types.intp,
 }
 PARTS = types.Tuple((FIELDS["label_bytes"], types.intp))
 
@@ -81,16 +81,35 @@ def unbox_predictor(kind: PredictorType, predictor: Any, c: Any) -> Any:
         for name, value in zip(FIELDS, [label_bytes, *values], strict=True):
             setattr(native, name, value)
         c.pyapi.decref(parts)
-
-    def end_call() -> None:
-        status = _call(c.builder, native.raise_dropped_error, ir.IntType(32), [native.call])
-        with c.builder.if_then(cgutils.is_neg_int(c.builder, status), likely=False):
-            c.context.nrt.decref(c.builder, kind, native._getvalue())
-            c.builder.ret(c.pyapi.get_null_object())
-
     # Not so for a predictor that an objmode block hands back.
     is_argument = c.builder.function.function_type.return_type == c.pyapi.pyobj
-    return NativeValue(native._getvalue(), c.pyapi.c_api_error(), end_call if is_argument else None)
+    end_call = _raise_on_return(c, native) if is_argument else None
+    return NativeValue(native._getvalue(), c.pyapi.c_api_error(), end_call)
+
+
+def _raise_on_return(c: Any, native: Any) -> Callable[[], None]:
+    """Have the call raise an error that `prange` dropped. Gives the cleanup that fetches it.
+
+    Raising in the cleanup would leak the result and the later arguments. Numba has no hook after
+    it, so the check goes into each return that is still to be generated.
+    """
+    builder, pyapi, plain_return = c.builder, c.pyapi, c.builder.ret
+    slot = cgutils.alloca_once(builder, pyapi.pyobj)  # starts as null
+
+    def fetch_message() -> None:
+        builder.store(_call(builder, native.dropped_message, pyapi.pyobj, [native.call]), slot)
+
+    def checked_return(result: Any) -> Any:
+        message = builder.load(slot)
+        has_failed = cgutils.is_not_null(builder, message)
+        with builder.if_then(has_failed, likely=False):
+            pyapi.decref(result)
+            pyapi.err_set_object("PyExc_ValueError", message)
+            pyapi.decref(message)
+        return plain_return(builder.select(has_failed, pyapi.get_null_object(), result))
+
+    builder.ret = checked_return
+    return fetch_message
 
 
 def _call(builder: Any, address: Any, result: Any, arguments: list[Any]) -> Any:

@@ -6,7 +6,7 @@ cdef struct Parts:
     const void* model
     Py_ssize_t n_features, n_classes, call
     void* note_failure
-    void* raise_dropped_error
+    void* dropped_message
 
 
 @cython.final

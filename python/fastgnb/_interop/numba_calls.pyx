@@ -2,11 +2,12 @@
 
 Numba drops that error, skips the thread's other iterations and returns as if all were well. But it
 first creates the exception, on the same thread, which it does not do for one that compiled code
-catches. So creating it leaves the message with the call, which raises it as it ends.
+catches. So creating it leaves the message with the call, which raises it on returning.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_Clear
+from cpython.ref cimport Py_INCREF, PyObject
 
 from itertools import count
 
@@ -33,7 +34,7 @@ cdef class Call:
     def __cinit__(self, predictor):
         self.predictor, self.parts.call = predictor, next(numbers)
         self.parts.note_failure = <void*>note_failure
-        self.parts.raise_dropped_error = <void*>raise_dropped_error
+        self.parts.dropped_message = <void*>dropped_message
         messages_by_number[self.parts.call] = []
 
     def __dealloc__(self):
@@ -54,9 +55,12 @@ cdef void note_failure(Py_ssize_t number) noexcept nogil:
     PyThread_tss_set(last_failed, <void*>number)
 
 
-cdef int raise_dropped_error(Py_ssize_t number) except -1:
+cdef PyObject* dropped_message(Py_ssize_t number) noexcept:
+    """A new reference to the message that the call must raise, or NULL."""
     messages = messages_by_number.get(number)
-    if messages:
-        PyErr_Clear()  # the calling thread may have run that row itself
-        raise ValueError(messages[0])
-    return 0
+    if not messages:
+        return NULL
+    PyErr_Clear()  # the calling thread may have run that row itself
+    message = messages[0]
+    Py_INCREF(message)
+    return <PyObject*>message
