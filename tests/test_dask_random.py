@@ -51,6 +51,15 @@ def test_data_from_an_earlier_run_is_refused(lazy):
             GaussianNB().fit(*data)
 
 
+def test_constant_columns_do_not_hide_a_new_order():
+    padded = pd.DataFrame(0.0, FRAME.index, list("cdefghijkl")).join(FRAME)
+    lazy = dd.from_pandas(padded, 4).map_partitions(mix)
+    rows, labels = lazy.drop(columns="y"), lazy.y.compute().to_numpy()
+    for held in (rows, rows.values):
+        with pytest.raises(ValueError, match="another order on each run"):
+            GaussianNB().fit(held, labels)
+
+
 def test_an_index_in_another_order_is_refused():
     mixed = FRAME.sample(frac=1, random_state=0)
     expected = GaussianNB().fit(mixed[AB], mixed.y)

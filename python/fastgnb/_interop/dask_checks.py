@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,8 +18,10 @@ SAFE_FORMS = (
 )
 # A shuffle or a sample moves nearly all rows, so a few of them show it.
 _SAMPLED_ROWS = 64
-# Enough to tell rows apart. Hashing takes a call for each column.
+# Enough to tell rows apart, if they vary. Hashing takes a call for each column.
 _HASHED_COLUMNS = 8
+# The positions of some columns, and the hashes of some rows in those.
+Sample: TypeAlias = tuple[list[int], Array]
 
 
 class UnevenCutsError(ValueError):
@@ -77,22 +80,31 @@ def without_ties(part: Any, refusal: str) -> Any:
     return part
 
 
-def sample_rows(part: Any) -> Array | None:
-    """The hashes of some rows."""
-    return _hashes(part, 1 + length(part) // _SAMPLED_ROWS)
+def sample_rows(part: Any) -> Sample | None:
+    """None if the rows cannot be told apart."""
+    if "pandas" not in sys.modules or not (is_pandas(part) or isinstance(part, np.ndarray)):
+        return None
+    try:
+        rows = _as_frame(part, _SAMPLED_ROWS)
+        # The first columns may all be constant, as the corner of an image is.
+        varying = (j for j, (_, c) in enumerate(rows.items()) if c.nunique(dropna=False) > 1)
+        columns = list(islice(varying, _HASHED_COLUMNS))
+        return (columns, _hashes(rows, columns)) if columns else None
+    except (TypeError, ValueError):  # for the reader to refuse, with the cause
+        return None
 
 
-def unmoved(part: Any, earlier: Array | None) -> Any:
+def unmoved(part: Any, sample: Sample | None) -> Any:
     """Refuse a partition in which the sampled rows of an earlier run stand elsewhere.
 
     Values that merely change, by added noise or with the time of day, are no sign of that.
     """
-    now = sample_rows(part)
-    if earlier is None or now is None or np.array_equal(earlier, now):
+    if sample is None:
         return part
-    if len(earlier) == len(now):
-        earlier = earlier[earlier != now]
-    if np.isin(earlier, _hashes(part, 1)).any():  # type: ignore[arg-type]
+    columns, earlier = sample
+    now = _hashes(_as_frame(part, _SAMPLED_ROWS), columns)
+    absent = earlier[earlier != now] if len(earlier) == len(now) else earlier
+    if len(absent) > 0 and np.isin(absent, _hashes(_as_frame(part), columns)).any():
         raise ValueError(
             "Dask gives the rows in another order on each run, as a random function without a "
             f"seed does, so X cannot be paired with its labels or weights. {SAFE_FORMS}"
@@ -100,14 +112,15 @@ def unmoved(part: Any, earlier: Array | None) -> Any:
     return part
 
 
-def _hashes(part: Any, step: int) -> Array | None:
-    """Of every `step`-th row, or None if they have none."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or not (is_pandas(part) or isinstance(part, np.ndarray)):
-        return None
-    try:
-        rows = pandas.DataFrame(part.iloc[::step] if is_pandas(part) else part[::step])
-        columns = rows.iloc[:, :_HASHED_COLUMNS]
-        return np.asarray(pandas.util.hash_pandas_object(columns, index=False, categorize=False))
-    except (TypeError, ValueError):  # for the reader to refuse, with the cause
-        return None
+def _as_frame(part: Any, most_rows: int = sys.maxsize) -> Any:
+    """Evenly spaced rows."""
+    import pandas
+
+    step = 1 + length(part) // most_rows
+    return pandas.DataFrame((part.iloc if is_pandas(part) else part)[::step])
+
+
+def _hashes(frame: Any, columns: list[int]) -> Array:
+    from pandas.util import hash_pandas_object
+
+    return np.asarray(hash_pandas_object(frame.iloc[:, columns], index=False, categorize=False))
