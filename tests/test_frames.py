@@ -127,10 +127,19 @@ def test_batches_are_held_to_the_first_names():
 
 
 @pytest.mark.parametrize("kind", [pl.Datetime("ms"), pl.Duration("ms")])
-def test_dates_that_python_cannot_hold(kind):
+def test_dates_that_python_cannot_hold(kind, capfd):
     frame = pl.DataFrame({"odd": pl.Series([2**62] * 4).cast(kind)})
     with pytest.raises(ValueError, match="dates or times in column 'odd'"):
         GaussianNB().fit(frame, D_LABELS)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("n_rows", [1, 100])
+@pytest.mark.parametrize("kind", [pl.Date, pl.List(pl.Int64), pl.Struct({"a": pl.Int64})])
+def test_a_type_is_refused_even_if_all_its_values_are_null(kind, n_rows):
+    model = GaussianNB(missing="ignore").fit(pl.DataFrame({"odd": D[:, 0]}), D_LABELS)
+    with pytest.raises(ValueError, match=r"(dates|nested).* in column 'odd'"):
+        model.predict(pl.DataFrame({"odd": pl.Series([None] * n_rows, dtype=kind)}))
 
 
 def test_periods_are_no_numbers():

@@ -34,7 +34,6 @@ _NUMBER_FORMATS = {
     pl.UInt8: "C", pl.UInt16: "S", pl.UInt32: "I", pl.UInt64: "L",
 }  # fmt: skip
 _NUMBER_TYPES = {kind: ArrowType(format, None) for kind, format in _NUMBER_FORMATS.items()}
-_SINGLES = {pl.Float32, getattr(pl, "Float16", pl.Float32)}
 # Older versions export other types wrongly from a series, or crash.
 _PLAIN_TYPES = {*_NUMBER_TYPES, pl.String, pl.Null}
 
@@ -48,7 +47,8 @@ class PolarsFrame(Frame):
 
     @cached_property
     def _types(self) -> list[Any]:
-        """Asking for them takes as long as reading two rows."""
+        # The export trusts these. A clone keeps them, even if another thread replaces a column.
+        self._frame = self._frame.clone()
         return list(map(type, self._frame.dtypes))
 
     @cached_property
@@ -65,26 +65,21 @@ class PolarsFrame(Frame):
 
     def in_place(self) -> InPlace | None:
         frame = self._frame
-        if len(frame) > SHORT_FRAME or (matrix := _as_matrix(frame)) is None:
-            return self.columns().in_place()
-        is_float32 = type(frame.to_series().dtype) in _SINGLES and _SINGLES.issuperset(self._types)
-        return [DenseBlock(matrix)], is_float32
+        if len(frame) <= SHORT_FRAME:
+            types = set(map(type, frame.dtypes))
+            matrix = matrix_from_lists(frame.rows()) if types <= _NUMBER_TYPES.keys() else None
+            if matrix is not None:
+                return [DenseBlock(matrix)], types == {pl.Float32}
+        return self.columns().in_place()
 
     def open_columns(self) -> Source:
-        frame, n_rows, types = self._frame, len(self._frame), self._number_types
+        types = self._number_types
+        frame, n_rows = self._frame, len(self._frame)
         if (types is not None or _PLAIN_TYPES.issuperset(self._types)) and (
             n_rows * self.n_columns <= SMALL_FRAME or max(frame.n_chunks("all")) == 1
         ):
             return ArrowTable(ArrowStream(frame.to_struct("row"), self.names, types), n_rows)
         return Columns(self.names, n_rows, list(map(read_series, frame.get_columns())))
-
-
-def _as_matrix(frame: Any) -> Array | None:
-    """The frame's values, if all are numbers or gaps."""
-    try:
-        return matrix_from_lists(frame.rows())
-    except (OverflowError, ValueError, pl.exceptions.PanicException):
-        return None  # a date that Python cannot hold, which is refused like any other
 
 
 def read_series(series: Any) -> tuple[Holds, Sequence[Column]]:
