@@ -137,10 +137,12 @@ def test_duckdb():
     assert MixedNB().fit(X, D_LABELS).predict(X).tolist() == [0, 0, 1, 1]
 
 
-def misaligned(array):
+def misaligned(table):
     """The same values one byte further on, as they may arrive from a network."""
-    buffers = [b and pa.py_buffer(b"\0" + b.to_pybytes())[1:] for b in array.buffers()]
-    return pa.Array.from_buffers(array.type, len(array), buffers)
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write(table)
+    return pa.ipc.open_stream(pa.py_buffer(b"\0" + sink.getvalue().to_pybytes())[1:]).read_all()
 
 
 def test_misaligned_buffers():
@@ -149,7 +151,8 @@ def test_misaligned_buffers():
     arrays += [pa.array(numbers).cast(pa.decimal128(30, 2))]
     arrays += [pa.array(text, kind) for kind in (pa.string(), pa.large_string(), pa.string_view())]
     names, y = [f"x{j}" for j in range(len(arrays))], np.arange(40) % 3
-    clean, moved = pa.table(arrays, names), pa.table(list(map(misaligned, arrays)), names)
+    clean = pa.table(arrays, names)
+    moved = misaligned(clean)
     assert moved["x0"].chunk(0).buffers()[1].address % 2 == 1
     expected = MixedNB().fit(clean, y).predict_joint_log_proba(clean)
     assert_array_equal(MixedNB().fit(moved, y).predict_joint_log_proba(moved), expected)
@@ -181,7 +184,10 @@ def test_duckdb_unsigned_integers_of_128_bits():
     duckdb = pytest.importorskip("duckdb")
     values = [0, 2**63, 2**127, 2**128 - 1]
     rows = ", ".join(f"('{value}'::uhugeint, -1::hugeint)" for value in values)
-    relation = duckdb.connect().sql(f"select * from (values {rows}) t(a, b)")
+    connection = duckdb.connect()  # older versions close one that only a relation holds
+    relation = connection.sql(f"select * from (values {rows}) t(a, b)")
+    if not pa.types.is_decimal(pa.table(relation.project("a")).field("a").type):
+        pytest.skip("needs a newer DuckDB")
     with pytest.warns(UserWarning, match="column-vector"):
         model = GaussianNB().fit(relation, relation.project("a"))
     assert model.classes_.tolist() == values

@@ -122,7 +122,7 @@ class _Part(ArrowTable):
 
 
 class _ShortTable(ArrowTable):
-    """A few rows in a table or a batch of pyarrow's."""
+    """A few rows of many columns, in a table or a batch of pyarrow's."""
 
     def __init__(self, stream: ArrowStream, table: Any) -> None:
         super().__init__(stream, len(table))
@@ -130,7 +130,8 @@ class _ShortTable(ArrowTable):
 
     def __iter__(self) -> Iterator[DenseBlock]:
         types = {kind.dtype for kind in self._types}
-        if self.n_columns < LEAST_COPIED_COLUMNS or not types.isdisjoint({None, "?"}):
+        # A tensor takes neither the null type nor booleans.
+        if not types.isdisjoint({None, "?"}):
             return super().__iter__()
         matrix = self._table.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         return iter([DenseBlock(matrix)])
@@ -158,6 +159,7 @@ def read_arrow(X: Any) -> Source:
         return read_array_like(X)
     if not is_in_memory(X):
         return ArrowTable(stream, None)
-    if 0 < len(X) <= SHORT_TABLE and hasattr(X, "to_tensor"):
+    is_short_and_wide = 0 < len(X) <= SHORT_TABLE and len(stream.names) >= LEAST_COPIED_COLUMNS
+    if is_short_and_wide and hasattr(X, "to_tensor"):
         return _ShortTable(stream, X)
     return ArrowTable(stream, len(X))
