@@ -3,28 +3,14 @@
 cimport cython
 
 from fastgnb._core.memory cimport new_buffer, start_of
+from fastgnb._core.threads cimport n_forks
 from interface.tables cimport PAD, padded
-
-import os
 
 cnp.import_array()
 
 cdef extern from "atomics.h" nogil:
     long atomic_swap(long* target, long value)
     void yield_cpu()
-
-# A lock is held if it contains this number. A forked process takes a new one, which frees
-# the locks of the threads that it did not inherit.
-cdef long held = 1
-
-
-def _after_fork():
-    global held
-    held += 1
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 @cython.final
@@ -43,6 +29,8 @@ cdef double* borrow(const Pool* pool) noexcept nogil:
     """A buffer that no other thread has. Waits if all are in use."""
     cdef Py_ssize_t i
     cdef double* buffer
+    # The mark changes with a fork, which frees the buffers of threads that were left behind.
+    cdef long held = n_forks + 1
     while True:
         for i in range(pool.n_buffers):
             buffer = pool.buffers + i * pool.stride

@@ -9,6 +9,9 @@ cdef enum:
 # Returns whether all was well. A long task asks `is_stopped(worker)` now and then.
 ctypedef bint (*Task)(void* job, Py_ssize_t task, double* scratch, void* worker) noexcept nogil
 
+# How many forks lie behind this process. Locks note it, to tell when their holder was left behind.
+cdef long n_forks
+
 cdef bint is_stopped(void* worker) noexcept nogil
 
 cdef int run_tasks(

@@ -9,6 +9,7 @@ from cpython.time cimport monotonic
 from fastgnb._core.memory cimport new_buffer, start_of
 from interface.tables cimport padded
 
+import os
 from threading import current_thread, main_thread
 
 cnp.import_array()
@@ -52,6 +53,15 @@ cdef struct Team:
 
 cdef list recorded_jobs = []
 cdef bint is_recording = False
+
+
+def count_fork():
+    global n_forks
+    n_forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=count_fork)
 
 
 cdef void poll_signals(Worker* worker) noexcept nogil:

@@ -15,11 +15,11 @@ cdef extern from "Python.h":
     #define is_small_integer(value) PyUnstable_Long_IsCompact((PyLongObject*)(value))
     #define small_integer(value) PyUnstable_Long_CompactValue((PyLongObject*)(value))
     #else
-    #define is_small_integer(value) (Py_SIZE(value) == 1)
-    #define small_integer(value) (((PyLongObject*)(value))->ob_digit[0])
+    #define is_small_integer(value) 0
+    #define small_integer(value) 0
     #endif
     """
-    # Reading an integer of one digit in place is twice as fast as a call.
+    # Reading an integer of one digit in place is twice as fast as a call. Python 3.11 cannot.
     bint is_small_integer(object value)
     Py_ssize_t small_integer(object value)
 

@@ -3,19 +3,9 @@
 cimport cython
 from cpython.pythread cimport PyThread_get_thread_ident
 
-import os
+from fastgnb._core.threads cimport n_forks
+
 import threading
-
-cdef Py_ssize_t n_forks = 0
-
-
-def count_fork():
-    global n_forks
-    n_forks += 1
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=count_fork)
 
 
 @cython.final
