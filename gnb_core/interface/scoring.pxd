@@ -53,13 +53,13 @@ cdef struct SparseCoefficients:
 cdef struct ScreenClass:
     float base
     # A cost's error is at most the sum of these:
-    float quadratic_error  # times the norm of the row's squared values
-    float linear_error  # times the norm of its values
+    float quadratic_error  # times |z**2|, or in int16 |u|
+    float linear_error  # times |z|, the norm of the row's standardised values
     float fixed_error
 
 # For a first look at many classes, in float32 or in int16; see kernels/screen_costs.pxi.
 cdef struct Screen:
-    Py_ssize_t run  # how many features are summed at a time: 16, 32 or 64
+    Py_ssize_t run  # how many features are summed at a time: a power of two from PAD to 64
     double* centre  # (width,)
     double* scale  # (width,)
     double* reference  # (width,): scale ** 2
@@ -69,8 +69,9 @@ cdef struct Screen:
     # Or else in int16:
     uint32_t* pairs  # (n_runs, n_classes, run): both coefficients, as multiples of a step
     float* steps  # (n_runs, n_classes)
-    float* zeros  # (n_classes,)
-    ScreenClass* classes
+    # In both:
+    float* zeros  # (n_classes,): what the sums start from
+    ScreenClass* classes  # (n_classes,)
     const Screen* finer  # what to go on with if this one does not pay; NULL for float64
 
 # Counts of rows by the path that they took.

@@ -1,10 +1,7 @@
 # The scoring kernels, and the table through which the runtime calls them.
 
-from libc.float cimport FLT_EPSILON, FLT_MAX
-from libc.math cimport expm1, rint, sqrt
-
-from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport frexp, isfinite, ldexp, log
+from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MAX
+from libc.math cimport expm1, frexp, isfinite, ldexp, log, rint, sqrt
 
 from interface.scoring cimport (
     BY_ENTRY, BY_ROW, BY_SCREEN, BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, N_SPARSE_PLANES, PROBA,

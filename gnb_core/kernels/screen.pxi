@@ -3,6 +3,8 @@
 # What each screen saves over the next finer way, as a share of the effort of screening in float32.
 cdef double INT16_SAVING = 0.5 if PAIR_INSTRUCTIONS == 1 else 0.35
 cdef double FLOAT32_SAVING = 1
+# Once refining a tile has taken this much of that effort, float64 would do its other rows sooner.
+cdef double HOPELESS_EFFORT = 2
 
 
 cdef inline Py_ssize_t write_labels(
@@ -13,7 +15,7 @@ cdef inline Py_ssize_t write_labels(
     cdef float[FLOAT_LANES] winners
     cdef Output local = out[0]  # stays in registers across the stores below
     cdef Py_ssize_t i, effort = 0
-    if is_calibrated(model):
+    if is_calibrated(model):  # which rules out refining; see `write_probabilities`
         group.doubtful |= contested_rows(&group.ranks)
     elif contested_rows(&group.ranks) & ~group.doubtful:
         effort = settle_labels(table, model, work, norms, group)
@@ -51,7 +53,7 @@ cdef bint screen_tile(
             calibrate_group(model, work, &group)
         if out.mode == LABEL:
             effort += write_labels(table, model, work, &norms, &group, out)
-        elif effort > 2 * SCREEN_ROWS * n_classes:  # float64 would do the rest sooner
+        elif effort > HOPELESS_EFFORT * SCREEN_ROWS * n_classes:
             group.doubtful = ALL_ROWS
         else:
             effort += write_probabilities(table, model, work, &norms, &group, out)

@@ -19,14 +19,15 @@ cdef enum:
     LEAST_CALIBRATED_FEATURES = 32  # the curve stays in float64
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
-    # Those of z (twice), a coefficient, the inner and outer products, and adding the base.
+    # Those of z (twice), a coefficient, the inner multiply-add, the outer product if it is not
+    # fused, and adding the base.
     TERM_ROUNDINGS = 3 + 2 * MULTIPLY_ADD_ROUNDINGS
     # Terms add up to runs, runs to blocks of so many features, and blocks to the whole.
     SCREEN_BLOCK = 2 * CHUNK
 
 # With a margin for the roundings of the bound itself, and for errors of second order.
 cdef double FLOAT_ROUNDOFF = 1.001 * FLT_EPSILON / 2
-# Rows whose least cost or |z|**2 exceeds this are left to float64.
+# A row is left to float64 if |z|**2 and the size of its least cost add up to more than this.
 cdef double SCREEN_REACH = 4e6
 # Covers every float64 rounding within that reach.
 cdef double SCREEN_FLOOR = 5e-7
@@ -35,10 +36,10 @@ cdef double LARGEST_SCREEN_COEFFICIENT = 1e24
 # Added to a row's norms, this covers squares that underflow in float32.
 cdef double LEAST_NORM = 1e-12
 
-# For each row of a screened tile, |z|**2 and |z**2|**2; in int16, |z|**2 and |u|**2.
+# For each row of a screened tile.
 cdef struct Norms:
-    vec[2 * TILE_VECTORS] squares
-    floats[TILE_VECTORS] fourths
+    vec[2 * TILE_VECTORS] squares  # |z|**2
+    floats[TILE_VECTORS] fourths  # |z**2|**2, or in int16 |u|**2
 
 
 cdef bint suits_screen(const Coefficients* model, bint in_int16) noexcept nogil:
@@ -74,8 +75,10 @@ cdef inline Py_ssize_t roundings_of(
     Py_ssize_t j, Py_ssize_t n_features, Py_ssize_t run
 ) noexcept nogil:
     """Feature j's term is rounded again with each later term, run and block that it is added to."""
-    cdef Py_ssize_t last = n_features - 1, last_in_block = min(j | (SCREEN_BLOCK - 1), last)
-    return (TERM_ROUNDINGS + (run - j % run) + (last_in_block // run - j // run + 1)
+    cdef Py_ssize_t last = n_features - 1
+    cdef Py_ssize_t last_in_run = min(j | (run - 1), last)
+    cdef Py_ssize_t last_in_block = min(j | (SCREEN_BLOCK - 1), last)
+    return (TERM_ROUNDINGS + (last_in_run - j + 1) + (last_in_block // run - j // run + 1)
             + (last // SCREEN_BLOCK - j // SCREEN_BLOCK + (j >= SCREEN_BLOCK)))
 
 

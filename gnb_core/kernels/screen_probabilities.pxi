@@ -20,7 +20,8 @@ cdef enum:
     NEGLIGIBLE_DEFICIT = 30
 
 
-cdef inline Py_ssize_t in_whole_squares(Py_ssize_t n_classes) noexcept nogil:
+cdef inline Py_ssize_t padded_classes(Py_ssize_t n_classes) noexcept nogil:
+    """As far as `sum_over_classes` and `write_group` read."""
     return max(padded(n_classes), (n_classes + FLOAT_LANES - 1) & -FLOAT_LANES)
 
 
@@ -41,12 +42,12 @@ cdef inline void weigh_group(
         prefetch_results(&local, first + k * FLOAT_LANES)
         cost, error = costs[k], errors[k]
         costs[k] = exp_minus_floats(cost - least)
-        # exp(error) - 1 <= error * (1 + error)
         bound = if_less_floats(cost - error, negligible, error, zero_floats())
+        # exp(bound) - 1 <= bound * (1 + bound)
         errors[k] = if_less_floats(
             bound, splat_floats(WIDEST_ERROR),
             costs[k] * multiply_add_floats(bound, bound, bound), splat_floats(HUGE_ERROR))
-    for k in range(n_classes, in_whole_squares(n_classes)):
+    for k in range(n_classes, padded_classes(n_classes)):
         costs[k] = errors[k] = zero_floats()
 
 

@@ -12,11 +12,11 @@ cdef struct Ranks:
     floats lower  # the lowest lower end
     floats second_lower
     floats winner  # the class of `lower`
-    floats n_ranked
+    floats n_ranked  # so far, which is the next class's number
 
-# Sets of its rows have a bit for each.
+# FLOAT_LANES rows of a tile. A set of them is an integer with a bit for each.
 cdef struct Group:
-    Py_ssize_t row
+    Py_ssize_t row  # the first
     int v  # its place in the tile
     Ranks ranks
     unsigned int doubtful  # the rows that are left to float64
@@ -38,6 +38,7 @@ cdef inline void rank_class(Ranks* ranks, floats cost, floats error) noexcept no
 
 
 cdef inline unsigned int contested_rows(const Ranks* ranks) noexcept nogil:
+    """The rows that more than one class could win."""
     return ALL_ROWS & ~lanes_less_floats(ranks.upper, ranks.second_lower)
 
 
@@ -97,6 +98,7 @@ cdef void calibrate_group(
     cdef Ranks ranks = no_ranks()
     cdef Py_ssize_t k
     cdef int half
+    # A deficit also has the error of the least cost, which lies between the lowest ends.
     for half in range(2):
         least[half] = half_of(group.ranks.least, half)
         least_error[half] = 2 * FLOAT_ROUNDOFF * magnitude(least[half]) + half_of(maximum_floats(

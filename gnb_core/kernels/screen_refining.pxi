@@ -7,10 +7,10 @@ cdef enum:
 
 # The costs of a group that are to be refined.
 cdef struct Choice:
-    Py_ssize_t size
-    unsigned int rows
+    Py_ssize_t size  # how many in all
+    unsigned int rows  # those that have any
     (int32_t*)[FLOAT_LANES] classes  # for each row
-    int32_t[FLOAT_LANES] lengths
+    int32_t[FLOAT_LANES] lengths  # of those lists
 
 
 cdef inline int count_rows(unsigned int rows) noexcept nogil:
@@ -77,6 +77,7 @@ cdef void refine(
     cdef double* refined = work.refined
     cdef double[2 * LANES] origins
     cdef unsigned int rows = choice.rows
+    # The screen's costs leave out |z|**2.
     for i in range(2):
         store(origins + i * LANES, norms.squares[2 * group.v + i] + half_of(group.ranks.least, i))
     while rows:
@@ -100,12 +101,12 @@ cdef Py_ssize_t settle_labels(
     cdef double least, second
     cdef float[FLOAT_LANES] winners
     cdef Choice choice
-    rank_group(model, work, norms, group, True)
+    rank_group(model, work, norms, group, True)  # again, as most groups need not keep their costs
     for k in range(n_classes):
         n_marks = mark(work.marks, n_marks, k, contested & ~lanes_less_floats(
             group.ranks.upper, work.group_costs[k] - work.group_errors[k]))
     list_by_row(work, n_classes, n_marks, &choice)
-    group.doubtful |= contested
+    group.doubtful |= contested  # until they are settled
     if REFINING_EFFORT * choice.size > ROW_EFFORT * count_rows(contested) * n_classes:
         return 0
     refine(table, model, work, norms, group, &choice)

@@ -2,6 +2,9 @@
 #
 # Threads first fill an array with the quick costs, each for a span of classes. `predict` then takes
 # its costs from there, as `Coefficients.shared_costs`. They have the bits that it would work out.
+#
+# Each row has room for a padded double per class. A screened tile's float32 sums fill half of its
+# room, and its `Norms` start the other half, where even PAD classes leave enough.
 
 
 cdef inline const double* shared_costs_at(const Coefficients* model, Py_ssize_t row) noexcept nogil:

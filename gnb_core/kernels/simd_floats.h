@@ -10,7 +10,8 @@ typedef uint32_t ints;
 #else
 #define FLOAT_LANES (2 * LANES)
 typedef float floats __attribute__((vector_size(8 * LANES)));
-typedef uint32_t ints __attribute__((vector_size(8 * LANES)));
+/* The screen's pairs are read from memory that held floats a moment before. */
+typedef uint32_t ints __attribute__((vector_size(8 * LANES), may_alias));
 typedef int32_t signed_ints __attribute__((vector_size(8 * LANES)));
 #define where_floats(test, a, b) ((floats)where(test, a, b))
 #define ints_to_floats(v) __builtin_convertvector((signed_ints)(v), floats)

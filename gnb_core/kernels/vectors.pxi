@@ -128,7 +128,7 @@ cdef inline vec mantissa_of(vec x) noexcept nogil:
 
 
 cdef inline vec exp_minus(vec deficit) noexcept nogil:
-    """exp(-deficit) for deficit >= 0, within 1e-13 relative and exactly 1 at 0."""
+    """exp(-deficit) for deficit > -700, within 1e-13 relative and exactly 1 at 0."""
     # Adding 1.5 * 2**52 rounds to a whole number and leaves it in the low bits.
     cdef vec rounder = splat(6755399441055744.0 + 1023.0)
     cdef vec power = multiply_add(deficit, splat(-M_LOG2E), rounder)

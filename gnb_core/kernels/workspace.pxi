@@ -53,12 +53,12 @@ cdef struct Workspace:
     double* staging  # (LANES, n_classes) and an overhang
     Line* label_lines  # (n_classes,)
     bint has_label_lines
-    # For the screen, whose tiles have twice the rows:
+    # For the screen, whose tiles have twice the rows. A group is one vector of them.
     floats* standard  # (CHUNK, TILE_VECTORS)
     floats* screen_sums  # (n_classes, TILE_VECTORS)
-    floats* block_sums  # the same
-    floats* group_costs  # (n_classes,), padded to FLOAT_LANES
-    floats* group_errors  # the same
+    floats* block_sums  # the same, over one SCREEN_BLOCK of features
+    floats* group_costs  # (n_classes padded + PAD,); for probabilities, then the likelihoods
+    floats* group_errors  # the same: the bounds on their errors
     Mark* marks  # (n_classes,)
     int32_t* chosen  # (FLOAT_LANES, n_classes)
     double* refined  # the same: the costs of the chosen, one after another
@@ -106,7 +106,7 @@ cdef inline Workspace carve_workspace(
     work.group_costs = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
     work.group_errors = <floats*>take(&work, scratch, screened, (n_classes + PAD) * LANES)
     work.marks = <Mark*>take(&work, scratch, screened, n_classes)
-    work.chosen = <int32_t*>take(&work, scratch, screened, n_classes * LANES)
+    work.chosen = <int32_t*>take(&work, scratch, screened, n_classes * LANES)  # two to a double
     work.refined = take(&work, scratch, screened, n_classes * FLOAT_LANES)
     return work
 
