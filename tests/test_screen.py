@@ -27,7 +27,7 @@ def classes_apart(rng, distance, n_features=40, n_classes=21, n_rows=300):
 @st.composite
 def problems(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n_features = draw(st.integers(4, 70) | st.sampled_from([128, 129, 257, 700]))
+    n_features = draw(st.integers(2, 70) | st.sampled_from([128, 129, 257, 700]))
     distance = draw(st.sampled_from([1e-6, 0.3, 3, 10, 300, 1e5]))
     theta, var, X = classes_apart(rng, distance, n_features, draw(st.integers(8, 35)))
     prior = rng.random(len(theta))
@@ -40,7 +40,7 @@ def problems(draw):
     X[::50] *= draw(st.sampled_from([1, 30, 1e6]))
     offset, scale = draw(st.sampled_from([0, 0, 1e4])), 10 ** rng.uniform(-20, 20, n_features)
     skip_gaps = draw(st.booleans())
-    X[3::40, 3] = np.nan if skip_gaps else 0
+    X[3::40, -1] = np.nan if skip_gaps else 0
     curves = [(1, 1), (30, 8), (1e-9, 0.1), (1e6, 1e7), (1e-200, 0.006)]
     curve = draw(st.none() | st.sampled_from(curves))
     model = Estimates(
@@ -94,7 +94,7 @@ def onto_boundary(theta, var, X, margins):
     return X + low * step
 
 
-@pytest.mark.parametrize("n_features", [2, 16, 63, 64, 65, 200])
+@pytest.mark.parametrize("n_features", [2, 8, 16, 63, 64, 65, 200])
 @pytest.mark.parametrize("noise", ["normal", "heavy tails", "outliers", "none"])
 @pytest.mark.parametrize("offset", [0, 1e4])
 @pytest.mark.parametrize("curve", [None, (30, 8)])
@@ -189,6 +189,18 @@ def test_close_leaders_are_refined_for_probabilities():
     model, X = Estimates(theta, var), X.astype(np.float32)
     assert model.count_paths(PROBA, X)["screened"] > 0.9 * len(X)
     assert_array_equal(model.run(PROBA, X).argmax(axis=1), model.run(LABEL, X.astype(float)))
+
+
+@pytest.mark.parametrize("mode", [LABEL, PROBA])
+@pytest.mark.parametrize(("n_classes", "n_features"), [(8, 2), (8, 32), (16, 8), (100, 2)])
+def test_small_models_give_up_a_screen_that_needs_refining(n_classes, n_features, mode):
+    """A quarter of the classes are constant in a feature, so that their rows are contested."""
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) % n_classes
+    X = rng.normal(size=(n_classes, n_features))[y] + rng.normal(size=(len(y), n_features))
+    X[y < n_classes // 4, 0] = 0
+    paths = Estimates.of(X, y).count_paths(mode, X.astype(np.float32))
+    assert paths["screened"] < 0.2 * len(X)
 
 
 @pytest.mark.parametrize("narrowness", [1e-3, 1e-6, 1e-8, 1e-10, 1e-14])

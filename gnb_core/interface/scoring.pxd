@@ -119,7 +119,7 @@ cdef struct ScoringKernels:
     void (*prepare_gaps)(const Coefficients*, GapCoefficients*, double*) noexcept nogil
     void (*prepare_sparse)(const Coefficients*, SparseCoefficients*) noexcept nogil
     bint (*has_zero_means)(const Coefficients*) noexcept nogil
-    bint (*suits_screen)(const Coefficients*, bint in_int16) noexcept nogil
+    bint (*suits_screen)(const Coefficients*, Mode, bint in_int16) noexcept nogil
     bint (*prepare_screen)(const Coefficients*, Screen*) noexcept nogil
     bint (*screen_pays)(const Table*, Py_ssize_t, const Coefficients*, const Output*,
                         double*) noexcept nogil

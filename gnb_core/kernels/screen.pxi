@@ -5,6 +5,18 @@ cdef double INT16_SAVING = 0.5 if PAIR_INSTRUCTIONS == 1 else 0.35
 cdef double FLOAT32_SAVING = 1
 # Once refining a tile has taken this much of that effort, float64 would do its other rows sooner.
 cdef double HOPELESS_EFFORT = 2
+# Standardising the rows takes up what float32 saves on so many classes.
+cdef double STANDARDISING_CLASSES = 6
+# With fewer features a screen saves less, while refining takes hardly less time.
+cdef double FULL_SAVING_FEATURES = 40
+
+
+cdef inline double saving_of(const Coefficients* model) noexcept nogil:
+    """The effort that the model's screen saves on one tile."""
+    cdef double n_classes = model.gaussians.n_classes
+    cdef double per_row = (INT16_SAVING * n_classes if model.screen.pairs != NULL
+                           else FLOAT32_SAVING * (n_classes - STANDARDISING_CLASSES))
+    return SCREEN_ROWS * per_row * min(model.gaussians.n_features / FULL_SAVING_FEATURES, 1.0)
 
 
 cdef inline Py_ssize_t write_labels(
@@ -34,8 +46,7 @@ cdef bint screen_tile(
     Returns false if that leaves more work than the screen saved. A trial stops right there.
     """
     cdef Py_ssize_t effort = 0, n_classes = model.gaussians.n_classes
-    cdef double saving = SCREEN_ROWS * n_classes * (
-        FLOAT32_SAVING if model.screen.pairs == NULL else INT16_SAVING)
+    cdef double saving = saving_of(model)
     cdef Norms norms
     cdef Group group
     cdef int v

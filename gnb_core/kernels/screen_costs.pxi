@@ -16,7 +16,10 @@ cdef enum:
     # Below these, standardising and ranking take more time than float32 saves.
     LEAST_SCREEN_CLASSES = 8
     LEAST_SCREEN_FEATURES = 2
+    LEAST_INT16_FEATURES = 8
     LEAST_CALIBRATED_FEATURES = 32  # the curve stays in float64
+    # Of classes times features. Below it, only the exponentials pay, in the widest vectors.
+    LEAST_SCREEN_TERMS = 128
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
     # Those of z (twice), a coefficient, the inner multiply-add, the outer product if it is not
@@ -42,14 +45,17 @@ cdef struct Norms:
     floats[TILE_VECTORS] fourths  # |z**2|**2, or in int16 |u|**2
 
 
-cdef bint suits_screen(const Coefficients* model, bint in_int16) noexcept nogil:
+cdef bint suits_screen(const Coefficients* model, Mode mode, bint in_int16) noexcept nogil:
+    cdef Py_ssize_t n_classes = model.gaussians.n_classes, n_features = model.gaussians.n_features
     cdef Py_ssize_t least_features = (
-        LEAST_CALIBRATED_FEATURES if is_calibrated(model) else LEAST_SCREEN_FEATURES)
+        LEAST_CALIBRATED_FEATURES if is_calibrated(model)
+        else LEAST_INT16_FEATURES if in_int16 else LEAST_SCREEN_FEATURES)
     return (
         LANES > 1 and (PAIR_INSTRUCTIONS > 0 or not in_int16)
         and not model.joint and model.levels.n_features == 0
-        and model.gaussians.n_classes >= LEAST_SCREEN_CLASSES
-        and least_features <= model.gaussians.n_features <= MOST_SCREEN_FEATURES)
+        and n_classes >= LEAST_SCREEN_CLASSES
+        and least_features <= n_features <= MOST_SCREEN_FEATURES
+        and (n_classes * n_features >= LEAST_SCREEN_TERMS or (mode == PROBA and LANES == PAD)))
 
 
 cdef void find_standard(const Coefficients* model, Screen* out) noexcept nogil:

@@ -84,7 +84,7 @@ cdef const Screen* screen_for(
     cdef Py_ssize_t size = n_spans(run, width) * n_classes * run
     cdef bint is_usable
     cdef Extra extra
-    if not scoring.suits_screen(model, in_int16):
+    if not scoring.suits_screen(model, mode, in_int16):
         return NULL
     key = "screen", run, in_int16
     if key not in extras:
