@@ -38,9 +38,9 @@ cdef inline floats zero_floats() noexcept nogil:
 
 cdef inline vec half_of(floats x, int half) noexcept nogil:
     """The first LANES lanes or the last, as doubles."""
-    cdef float[2 * LANES] lanes
+    cdef float[FLOAT_LANES] lanes
     memcpy(lanes, &x, sizeof(x))
-    return load_floats(lanes + half * LANES)
+    return load_floats(lanes + half * (FLOAT_LANES - LANES))  # without vectors, the one lane
 
 
 cdef inline floats root_of(floats x) noexcept nogil:
