@@ -18,6 +18,8 @@ from interface.tables cimport (
 
 include "vectors.pxi"
 include "pairs.pxi"
+include "widening.pxi"
+include "windows.pxi"
 include "tiles.pxi"
 include "learning.pxi"
 include "scoring.pxi"

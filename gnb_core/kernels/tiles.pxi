@@ -1,125 +1,8 @@
 # Reading a small window of a Table as doubles, whatever its type and layout.
 
-ctypedef fused number:
-    double
-    float
-    int64_t
-    int32_t
-    int16_t
-    int8_t
-    uint64_t
-    uint32_t
-    uint16_t
-    uint8_t
-
-cdef enum:
-    CACHE_LINE = 64
-    PIECE = 4 * CACHE_LINE
-
-cdef struct Window:
-    Py_ssize_t row
-    Py_ssize_t n_rows
-    Py_ssize_t feature
-    Py_ssize_t n_features
-
 cdef struct Lines:
     const double* data
     Py_ssize_t stride
-
-# The pieces of memory that hold the next window. The arithmetic on this one asks for
-# them one by one, so that it overlaps with the wait for memory.
-cdef struct Lookahead:
-    const char** next
-    const char** end
-
-
-cdef inline void fetch_piece(Lookahead* ahead) noexcept nogil:
-    cdef int line
-    if ahead.next != ahead.end:
-        for line in range(PIECE // CACHE_LINE):
-            prefetch(ahead.next[0] + line * CACHE_LINE)
-        ahead.next += 1
-
-
-cdef inline void widen_as(
-    const number* _kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef number value
-    cdef double[LANES] lanes
-    cdef Py_ssize_t lane, i = 0
-    # memcpy, since arrays may be unaligned. A constant stride lets the loop vectorise.
-    if stride == sizeof(number) and number is not double:
-        for i in range(n):
-            memcpy(&value, source + i * sizeof(number), sizeof(number))
-            out[i] = value
-        return
-    while i + LANES <= n and stride == sizeof(number):
-        memcpy(out + i, source + i * stride, sizeof(vec))
-        i += LANES
-    while i + LANES <= n:
-        for lane in range(LANES):
-            memcpy(&value, source + (i + lane) * stride, sizeof(number))
-            lanes[lane] = value
-        store(out + i, load(lanes))
-        i += LANES
-    for i in range(i, n):
-        memcpy(&value, source + i * stride, sizeof(number))
-        out[i] = value
-
-
-cdef inline void widen(
-    Kind kind, const char* source, Py_ssize_t stride, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if kind == FLOAT64:
-        widen_as(<double*>NULL, source, stride, n, out)
-    elif kind == FLOAT32:
-        widen_as(<float*>NULL, source, stride, n, out)
-    elif kind == INT64:
-        widen_as(<int64_t*>NULL, source, stride, n, out)
-    elif kind == INT32:
-        widen_as(<int32_t*>NULL, source, stride, n, out)
-    elif kind == INT16:
-        widen_as(<int16_t*>NULL, source, stride, n, out)
-    elif kind == INT8:
-        widen_as(<int8_t*>NULL, source, stride, n, out)
-    elif kind == UINT64:
-        widen_as(<uint64_t*>NULL, source, stride, n, out)
-    elif kind == UINT32:
-        widen_as(<uint32_t*>NULL, source, stride, n, out)
-    elif kind == UINT16:
-        widen_as(<uint16_t*>NULL, source, stride, n, out)
-    else:
-        widen_as(<uint8_t*>NULL, source, stride, n, out)
-        # NumPy takes any byte but 0 for true.
-        for i in range(n if kind == BOOL else 0):
-            out[i] = min(out[i], 1.0)
-
-
-cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:
-    return (bitmap[i >> 3] >> (i & 7)) & 1
-
-
-cdef void blank_nulls(
-    const uint8_t* valid, Py_ssize_t first_bit, Py_ssize_t n, double* out
-) noexcept nogil:
-    """Write NaN over the values whose bit is clear."""
-    cdef double[2] poison = [NAN, 0.0]
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] += poison[bit_at(valid, first_bit + i)]
-
-
-cdef inline Column column_of(const Table* table, Py_ssize_t feature) noexcept nogil:
-    if table.columns != NULL:
-        return table.columns[feature]
-    cdef Column column = table.first
-    column.data += feature * table.feature_stride
-    return column
-
-
-cdef inline const char* corner_of(const Table* table, Window window) noexcept nogil:
-    return column_of(table, window.feature).data + window.row * table.first.stride
 
 
 cdef inline void copy_column(Column column, Window window, double* out) noexcept nogil:
@@ -155,11 +38,6 @@ cdef inline const double* view_column(
         return <const double*>column.data + window.row
     copy_column(column, window, scratch)
     return scratch
-
-
-cdef inline bint is_one_run(const Table* table, Window window) noexcept nogil:
-    """Whether each row of the window starts where the one before ends."""
-    return table.first.stride == window.n_features * table.feature_stride
 
 
 cdef inline bint is_usable_in_place(const Table* table, Window window) noexcept nogil:
@@ -280,43 +158,6 @@ cdef inline void read_row(const Table* table, Py_ssize_t row, double* out) noexc
     start = table.first.data + row * table.first.stride
     for j from 0 <= j < n by LANES:
         store(out + j, load_first(start + j * sizeof(double), n - j))
-
-
-cdef inline const char** list_pieces(
-    const char* start, Py_ssize_t stride, Py_ssize_t n, const char** out
-) noexcept nogil:
-    """List the pieces that hold n values, unless those lie too far apart to be worth it."""
-    # The first cache line is mostly there already, shared with the values before.
-    cdef const char* piece = start + CACHE_LINE - 1
-    if 0 < stride <= 2 * sizeof(double):
-        while piece < start + n * stride + CACHE_LINE - 1:
-            out[0] = piece
-            out, piece = out + 1, piece + PIECE
-    return out
-
-
-cdef inline Lookahead look_ahead(
-    const Table* table, Window window, double* scratch
-) noexcept nogil:
-    """List the window's pieces in `scratch`, which has room for the window."""
-    cdef const char** end = <const char**>scratch
-    cdef Column column
-    cdef Py_ssize_t i
-    if window.n_rows <= 0:
-        pass
-    elif not is_row_major(table):
-        for i in range(window.n_features):
-            column = column_of(table, window.feature + i)
-            end = list_pieces(
-                column.data + window.row * column.stride, column.stride, window.n_rows, end)
-    elif is_one_run(table, window):
-        end = list_pieces(corner_of(table, window), table.feature_stride,
-                          window.n_rows * window.n_features, end)
-    else:
-        for i in range(window.n_rows):
-            end = list_pieces(corner_of(table, window) + i * table.first.stride,
-                              table.feature_stride, window.n_features, end)
-    return Lookahead(<const char**>scratch, end)
 
 
 cdef bint is_acceptable(const double* row, Py_ssize_t n, bint skip_gaps) noexcept nogil:
