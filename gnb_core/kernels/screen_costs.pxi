@@ -20,6 +20,8 @@ cdef enum:
     LEAST_CALIBRATED_FEATURES = 32  # the curve stays in float64
     # Of classes times features. Below it, only the exponentials pay, in the widest vectors.
     LEAST_SCREEN_TERMS = 128
+    # The sums are quicker than in float64, so it takes more classes for them to hide the fetching.
+    LEAST_SCREENED_CLASSES_TO_HIDE_FETCHING = 13
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
     # Those of z (twice), a coefficient, the inner multiply-add, the outer product if it is not
@@ -178,14 +180,17 @@ cdef void find_screen_costs(
     cdef floats[TILE_VECTORS] row_steps
     cdef Norms part
     cdef Sweep sweep
+    cdef Lookahead* while_reading = (
+        &sweep.ahead if n_classes < LEAST_SCREENED_CLASSES_TO_HIDE_FETCHING else &nothing)
     cdef int half, v
     memset(norms, 0, sizeof(Norms))
     sweep.n_classes, sweep.width = n_classes, screen.run
     for j from 0 <= j < table.n_features by CHUNK:
         window = Window(row, SCREEN_ROWS, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
+        sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         for half in range(2):
             half_window = Window(row + half * TILE_ROWS, TILE_ROWS, j, window.n_features)
-            read_window(table, half_window, work, &nothing)
+            read_window(table, half_window, work, while_reading)
             standardise(screen, work, half_window, half, &part)
         for v in range(TILE_VECTORS):
             if screen.pairs != NULL:
@@ -193,7 +198,6 @@ cdef void find_screen_costs(
             norms.fourths[v] += part.fourths[v]
         for v in range(2 * TILE_VECTORS):
             norms.squares[v] += part.squares[v]
-        sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         pace_fetching(&sweep, window.n_features)
         for first from 0 <= first < window.n_features by screen.run:
             sweep.costs = work.screen_sums if j < SCREEN_BLOCK else work.block_sums

@@ -4,6 +4,8 @@ cdef enum:
     # Efforts are counted in the time to screen one row for one class in float32.
     REFINING_EFFORT = 8  # one row's float64 cost for one class
     ROW_EFFORT = 4  # for each class, when a whole row is left to float64
+    # Ranking a group again and listing its classes takes as long as screening so many terms.
+    SETTLING_TERMS = 4096
 
 # The costs of a group that are to be refined.
 cdef struct Choice:
@@ -121,4 +123,4 @@ cdef Py_ssize_t settle_labels(
         if fabs(least) < SCREEN_REACH and second - least > 2 * SCREEN_FLOOR:
             group.doubtful &= ~(1 << i)
     memcpy(&group.ranks.winner, winners, sizeof(winners))
-    return REFINING_EFFORT * choice.size
+    return REFINING_EFFORT * choice.size + SETTLING_TERMS // model.gaussians.n_features
