@@ -185,3 +185,8 @@ def test_limits():
         GaussianNB().fit(np.zeros((n, 1)), np.linspace(0, 1, n))
     with pytest.raises(ValueError, match="limit of 134,217,728 classes times features"):
         GaussianNB().fit(np.broadcast_to(0.0, (2000, 100_000)), np.arange(2000))
+
+
+def test_a_prior_for_no_class_is_named():
+    with pytest.raises(ValueError, match=r"priors names \['c'\]"):
+        GaussianNB({"a": 0.5, "b": 0.3, "c": 0.2}).fit([[0], [1], [4], [6]], list("aabb"))

@@ -292,12 +292,8 @@ def test_such_a_gap_among_numbers_and_words_that_are_no_gaps():
     assert model.categories_[0].tolist() == ["NA", "Nan", "None", "null"]
 
 
-def test_a_stored_level_that_counted_gaps_is_dropped():
+def test_a_stored_level_that_is_a_gap_is_refused():
     model, file = MixedNB().fit([[colour] for colour in ["nam", *COLOURS[1:]]], Y), io.BytesIO()
     model.save(file)
-    for loaded in (
-        fastgnb.load(io.BytesIO(file.getvalue().replace(b'"nam"', b'"nan"'))),
-        pickle.loads(pickle.dumps(model).replace(b"\x03nam", b"\x03nan")),
-    ):
-        assert loaded.categories_[0].tolist() == ["b", "g", "r"]
-        assert_allclose(loaded.predict_proba([["r"], ["nan"]])[:, 0], [5 / 6, 2 / 3])
+    with pytest.raises(ValueError, match="level"):
+        fastgnb.load(io.BytesIO(file.getvalue().replace(b'"nam"', b'"nan"')))

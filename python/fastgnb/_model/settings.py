@@ -98,7 +98,7 @@ class Settings(NamedTuple):
         if priors is None:
             return None
         if priors.labels is None and len(priors.values) != len(classes):
-            raise ValueError(COUNT_MISMATCH)
+            raise count_mismatch(priors, classes)
         if not abs(priors.total - 1) <= PRIOR_SUM_TOLERANCE:
             raise ValueError("The sum of the priors should be 1.")
         if priors.labels is None:
@@ -147,6 +147,13 @@ class Settings(NamedTuple):
                 "Positional priors cannot follow classes that are found on the way. "
                 "Give priors by label, as a dict such as {'spam': 0.2, 'ham': 0.8}."
             )
+
+
+def count_mismatch(priors: PerClass, classes: Classes) -> ValueError:
+    if priors.labels is None:
+        return ValueError(f"{COUNT_MISMATCH} They are {len(priors.values)} and {len(classes)}.")
+    spare = priors.classes.array[locate(priors.classes.array, classes) < 0]
+    return ValueError(f"{COUNT_MISMATCH} priors names {spare}, which the data does not have.")
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,7 @@ from fastgnb._model.estimates import advice_on, check_variances
 from fastgnb._model.model import Model, check_total_weight, combine, require_weight
 from fastgnb._model.part import MOST_PARAMETERS, Advice
 from fastgnb._model.schemas import are_alike
-from fastgnb._model.settings import COUNT_MISMATCH, Settings
+from fastgnb._model.settings import Settings, count_mismatch
 from fastgnb._state.state import State
 from fastgnb._types import Array
 
@@ -49,7 +49,7 @@ def fit(state: State, model: Model, warned: frozenset[object] = frozenset()) -> 
 def refuse_spare_priors(model: Model) -> None:
     priors = model.settings.priors
     if priors is not None and len(priors.values) > len(model.classes):
-        raise ValueError(COUNT_MISMATCH)
+        raise count_mismatch(priors, model.classes)
 
 
 def commit_reviewed(

@@ -13,7 +13,7 @@ from fastgnb._model.settings import Settings, check_settings
 from fastgnb._state.edits import NAMES, copy_for_user
 from fastgnb._state.state import State
 from fastgnb._storage import files, json_values
-from fastgnb._storage.migrations import estimator_of, upgrade, without_gap_levels
+from fastgnb._storage.migrations import estimator_of, upgrade
 from fastgnb._storage.record import restore, to_record
 from fastgnb._types import File
 
@@ -24,7 +24,6 @@ FITTED = {
     "MixedNB": (*NAMES, "is_categorical_", "categories_", "category_count_"),
 }
 SMOOTHED = ("var_", "epsilon_")
-BY_LEVEL = ("categories_", "category_count_")
 
 
 def save(state: State, parameters: Settings, file: File) -> None:
@@ -88,13 +87,10 @@ def _restore(state: State, document: dict[str, Any]) -> None:
     # Decay can take a variance so low that a CPU which flushes to zero sees a constant feature.
     # Smoothing then differs by far more than rounding, and the file's values are right.
     may_differ = learnt and learnt["decayed"] and (learnt["variance"] < UNDERFLOW).any()
-    lost_levels = learnt and any(
-        without_gap_levels(f) is not f for f in learnt.get("categorical", ())
-    )
     with state:
         differing = [n for n in FITTED[state.estimator] if not _agree(state.peek(n), fitted[n])]
         for name in differing:
-            if not ((may_differ and name in SMOOTHED) or (lost_levels and name in BY_LEVEL)):
+            if not (may_differ and name in SMOOTHED):
                 raise ValueError(
                     f'it is inconsistent: {name} does not follow from "learnt" and "settings", '
                     'and is not listed in "edited"'

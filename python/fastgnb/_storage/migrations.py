@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import compress
 from typing import Any
-
-import numpy as np
-
-from fastgnb._input.values import GAP_TEXTS
 
 VERSION = 2
 # By format, the estimator and its first version.
@@ -41,15 +36,6 @@ def upgrade(record: Any) -> dict[str, Any]:
             upgraded[key] = record[key] | {"calibration": None}
         upgraded["learnt"] = record["learnt"] and record["learnt"] | {"rows": 0}
     return upgraded | {"version": VERSION}
-
-
-def without_gap_levels(feature: dict[str, Any]) -> dict[str, Any]:
-    """A stored categorical feature, less any level such as "nan", which counted gaps."""
-    kept = [not (isinstance(v, str) and v and v in GAP_TEXTS) for v in feature["levels"]]
-    if all(kept):
-        return feature
-    counts = {key: np.compress(kept, feature[key], axis=1) for key in ("count", "count_low")}
-    return feature | counts | {"levels": list(compress(feature["levels"], kept))}
 
 
 def upgrade_pickle(saved: dict[str, Any], cls: type) -> dict[str, Any]:

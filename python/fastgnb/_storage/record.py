@@ -16,7 +16,7 @@ from fastgnb._model.settings import Settings
 from fastgnb._state.edits import NAMES
 from fastgnb._state.state import State
 from fastgnb._state.updates import REVIEW_GROWTH
-from fastgnb._storage.migrations import VERSION, estimator_of, without_gap_levels
+from fastgnb._storage.migrations import VERSION, estimator_of
 
 KIND_NAMES = {NUMBER: "numeric", LEVEL: "categorical", UNDECIDED: "undecided"}
 
@@ -74,8 +74,6 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
         raise ValueError('"float32" and "decayed" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
-    if settings.is_mixed:
-        learnt = learnt | {"categorical": list(map(without_gap_levels, learnt["categorical"]))}
     model = Model.empty(classes, _schema_from(learnt, settings), settings, *flags, n_rows)
     class_weights = model.class_weights.pairs[0]
     class_weights[:, 0], class_weights[:, 1] = stored_pair(learnt, "count", (len(classes),))
