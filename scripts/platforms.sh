@@ -55,12 +55,12 @@ step_git() {
 
 step_pythons() {
   local spec name frames
-  for spec in python=3.{12,13} python-gil=3.{14,15} python-freethreading=3.14; do
-    name=${spec/=/-}
+  for spec in python=3.{12,13} 'python=3.14=*_cp314' 'python=3.15=*_cp315' 'python=3.14=*_cp314t'; do
+    name=${spec##*[=_]}
     micromamba create --quiet --yes --prefix "$work/conda-$name" --channel conda-forge "$spec"
     "$work/conda-$name/bin/python" -VV
     frames=(pandas pyarrow polars)
-    [[ $spec != *freethreading* ]] || frames=()
+    [[ $spec != *t ]] || frames=()
     test_build "$name" "$work/conda-$name/bin/python" scikit-learn "${frames[@]}"
   done
 }

@@ -39,7 +39,7 @@ class WithoutShortcuts:
 
 ODD_VALUES = [None, np.nan, np.inf, 1e200, 10**30, True, np.float32(2), np.int8(3), np.True_, "r",
               " r ", "", "new", "1", b"1", 1 + 0j, decimal.Decimal(2), fractions.Fraction(1, 2),
-              np.array(1.0), np.timedelta64(1), np.ma.masked, [1]]  # fmt: skip
+              np.array(1.0), np.timedelta64(1, "s"), np.ma.masked, [1]]  # fmt: skip
 VALUE = st.sampled_from([0, 1, 2.5]) | st.sampled_from(ODD_VALUES)
 LABEL = st.sampled_from([0, 1]) | st.sampled_from([2, 1.0, 0.5, (1,), *ODD_VALUES])
 WEIGHT = st.sampled_from([1, 0.5]) | st.sampled_from([0, -1, 1e-320, 1e308, *ODD_VALUES])
