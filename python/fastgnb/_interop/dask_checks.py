@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastgnb._input.libraries import is_instance
+from fastgnb._model.learn import length_mismatch
 from fastgnb._types import Array
 
 PERSIST = "call persist() on the whole DataFrame before you take columns or arrays from it"
@@ -36,14 +37,15 @@ def length(part: Any) -> int:
     return int(part.shape[0]) if hasattr(part, "shape") else len(part)
 
 
-def inconsistent(n_rows: int, n_values: int) -> str:
-    return f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_values}]"
+def by_position(part: Any) -> Any:
+    """What to slice for rows by their position."""
+    return part.iloc if is_pandas(part) else part
 
 
 def check_lengths(X: Any, *vectors: Any) -> None:
     for vector in vectors:
         if length(X) != length(vector):
-            raise UnevenCutsError(f"{inconsistent(length(X), length(vector))}. {SAFE_FORMS}")
+            raise UnevenCutsError(f"{length_mismatch(length(X), length(vector))}. {SAFE_FORMS}")
 
 
 def check_indexes(X: Any, *vectors: Any) -> None:
@@ -117,7 +119,7 @@ def _as_frame(part: Any, most_rows: int = sys.maxsize) -> Any:
     import pandas
 
     step = 1 + length(part) // most_rows
-    return pandas.DataFrame((part.iloc if is_pandas(part) else part)[::step])
+    return pandas.DataFrame(by_position(part)[::step])
 
 
 def _hashes(frame: Any, columns: list[int]) -> Array:

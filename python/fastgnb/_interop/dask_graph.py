@@ -15,6 +15,14 @@ from dask.highlevelgraph import HighLevelGraph
 Key: TypeAlias = Any
 
 
+def first_layers(graph: Any) -> dict[str, Any]:
+    """The layers that depend on no other. A DataFrame's tasks arrive as one of them.
+
+    The layers above it are operations on arrays, which define the position of every row.
+    """
+    return {name: layer for name, layer in graph.layers.items() if not graph.dependencies[name]}
+
+
 class Graph:
     """The tasks of a Dask DataFrame, each with the tasks whose results it takes."""
 
@@ -32,10 +40,7 @@ class Graph:
     @classmethod
     def behind(cls, part: Any) -> Graph:
         """The graph of the DataFrames that an array or a delayed partition comes from."""
-        # A DataFrame's tasks arrive as one layer that depends on no other. The layers above it
-        # are operations on arrays, which define the position of every row.
-        graph = part.__dask_graph__()
-        layers = {name: graph.layers[name] for name in graph.layers if not graph.dependencies[name]}
+        layers = first_layers(part.__dask_graph__())
         return cls(HighLevelGraph(layers, {name: set() for name in layers}).get_all_dependencies())
 
     def leading_to(self, keys: Iterable[Key]) -> Graph:

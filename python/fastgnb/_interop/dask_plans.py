@@ -14,6 +14,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import GraphNode, Task, TaskRef
 
+from fastgnb._interop.dask_graph import first_layers
+
 # The function that runs any fused task.
 _RUN_FUSED = getattr(Task.fuse(Task("a", int), Task("b", int, TaskRef("a"))), "func", None)
 
@@ -45,7 +47,7 @@ def unfused(array: Any) -> Any:
     graph = array.__dask_graph__()
     opened = {
         name: _opened(layer)
-        for name, layer in _first_layers(graph).items()
+        for name, layer in _frame_layers(graph).items()
         if any(map(_is_fused, layer.values()))
     }
     if not opened:
@@ -58,18 +60,14 @@ def reads_parquet(array: Any) -> bool:
     """Only a task's name tells, since an array has lost the plan of its DataFrame."""
     return any(
         isinstance(task, Task) and not task.dependencies and "parquet" in str(key)
-        for layer in _first_layers(array.__dask_graph__()).values()
+        for layer in _frame_layers(array.__dask_graph__()).values()
         for key, task in layer.items()
     )
 
 
-def _first_layers(graph: Any) -> dict[str, Any]:
-    """A DataFrame's tasks arrive as one ready-made layer that depends on no other."""
-    return {
-        name: layer
-        for name, layer in graph.layers.items()
-        if not graph.dependencies[name] and layer.is_materialized()
-    }
+def _frame_layers(graph: Any) -> dict[str, Any]:
+    """The first layers that may be a DataFrame's, whose tasks are ready-made."""
+    return {name: layer for name, layer in first_layers(graph).items() if layer.is_materialized()}
 
 
 def _is_fused(task: Any) -> bool:

@@ -19,7 +19,7 @@ from fastgnb._input.libraries import exports_arrow
 from fastgnb._interop.dask_checks import (
     PERSIST,
     SAFE_FORMS,
-    inconsistent,
+    by_position,
     is_pandas,
     length,
     sample_rows,
@@ -28,6 +28,7 @@ from fastgnb._interop.dask_checks import (
 )
 from fastgnb._interop.dask_graph import Graph
 from fastgnb._interop.dask_plans import as_delayed, plan, plan_like_array, reads_parquet, unfused
+from fastgnb._model.learn import length_mismatch
 
 _UNPAIRED = (
     "The rows of X may be in another order than its labels or weights: they do not come from the "
@@ -207,8 +208,7 @@ def _slice(vector: Any, rows: Partitions) -> list[Any]:
         column = pyarrow.chunked_array(vector)
         vector = pyarrow.table(column) if pyarrow.types.is_struct(column.type) else column
     edges = _edges(rows, length(vector))
-    by_position = vector.iloc if is_pandas(vector) else vector
-    return [dask.delayed(by_position[a:b], traverse=False) for a, b in pairwise(edges)]
+    return [dask.delayed(by_position(vector)[a:b], traverse=False) for a, b in pairwise(edges)]
 
 
 def _recut(vector: Partitions, rows: Partitions, trust_cuts: bool) -> list[Any]:
@@ -228,13 +228,12 @@ def _recut(vector: Partitions, rows: Partitions, trust_cuts: bool) -> list[Any]:
 def _edges(rows: Partitions, n_values: int) -> list[int]:
     edges: list[int] = np.cumsum([0, *rows.count_rows()]).tolist()
     if edges[-1] != n_values:
-        raise ValueError(inconsistent(edges[-1], n_values))
+        raise ValueError(length_mismatch(edges[-1], n_values))
     return edges
 
 
 def _cut(start: int, stop: int, *pieces: Any) -> Any:
-    joined = _join(*pieces)
-    return (joined.iloc if is_pandas(joined) else joined)[start:stop]
+    return by_position(_join(*pieces))[start:stop]
 
 
 def _join(*pieces: Any) -> Any:

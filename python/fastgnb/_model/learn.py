@@ -86,9 +86,11 @@ def no_rows_error(X: Any) -> ValueError:
 
 def check_lengths(n_rows: int | None, n_labels: int) -> None:
     if n_rows is not None and n_rows != n_labels:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_labels}]"
-        )
+        raise ValueError(length_mismatch(n_rows, n_labels))
+
+
+def length_mismatch(n_rows: int, n_values: int) -> str:
+    return f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_values}]"
 
 
 def learn_table(
