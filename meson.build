@@ -44,14 +44,7 @@ python.install_sources(
 )
 configure_file(input: 'gnb_core/include/fastgnb.h', output: 'fastgnb.h', copy: true)
 
-# Each package adds its compiled modules to this, as 'full.name': source.
-extensions = {}
 subdir('python/fastgnb/_core')
-subdir('python/fastgnb/_estimators')
-subdir('python/fastgnb/_input')
-subdir('python/fastgnb/_interop')
-subdir('python/fastgnb/_model')
-subdir('python/fastgnb/_state')
 
 # One copy of Cython's support code for all modules nearly halves the wheel.
 support = 'fastgnb._core.cython_support'
@@ -85,8 +78,5 @@ endforeach
 install_subdir(
   'python/fastgnb',
   install_dir: python.get_install_dir(),
-  exclude_files: [
-    '_core/meson.build', '_input/meson.build', '_model/meson.build', '_state/meson.build',
-    '_estimators/meson.build', '_interop/meson.build',
-  ],
+  exclude_files: '_core/meson.build',
 )

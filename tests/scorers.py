@@ -8,8 +8,7 @@ import reference
 from reference import CONTEXT, as_decimal, as_float, log
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._core.estimates import Calibration, Densities, LevelCosts, Priors
-from fastgnb._core.scorer import MODES, Scorer
+from fastgnb._core.scorer import MODES, Calibration, Densities, LevelCosts, Priors, Scorer
 
 LABEL, PROBA, LOG_PROBA, JOINT, EVIDENCE = MODES
 

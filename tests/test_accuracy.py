@@ -12,9 +12,7 @@ from reference import assert_predictions, assert_statistics
 from support import blobs
 
 from fastgnb import GaussianNB, MixedNB
-from fastgnb._core.counts import Counts
-from fastgnb._core.moments import Moments
-from fastgnb._core.statistics import Statistics
+from fastgnb._core.statistics import Counts, Moments, Statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore:Smoothing drowns")
 

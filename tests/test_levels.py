@@ -255,7 +255,7 @@ def test_the_index_in_a_csv_file_is_no_feature(read_csv):
 
 
 def test_the_limit_on_levels(monkeypatch):
-    monkeypatch.setattr("fastgnb._input.levels.MOST_LEVELS", 3)
+    monkeypatch.setattr("fastgnb._core.values.MOST_LEVELS", 3)
     model = MixedNB().fit([[colour] for colour in COLOURS], Y)
     for rows in ([["a"], ["b"]], [["a"], ["b"], ["c"], ["d"]]):
         with pytest.raises(ValueError, match="Column 0 has more than the limit of 3 levels"):

@@ -7,8 +7,7 @@ import pytest
 
 from fastgnb import _threads
 from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._core.counts import Counts, count_rows
-from fastgnb._core.moments import Moments
+from fastgnb._core.statistics import Counts, Moments, count_rows
 from fastgnb._core.threads import record_jobs
 
 

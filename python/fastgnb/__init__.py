@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fastgnb import _input  # noqa: F401  (first, as the compiled readers import from it)
 from fastgnb._estimators.gaussian import GaussianNB
 from fastgnb._threads import get_num_threads, set_num_threads
 
@@ -27,7 +28,7 @@ _LAZY = {
     "Explanation": ("_inspect.explanation", "Explanation"),
     "MixedNB": ("_estimators.mixed", "MixedNB"),
     "TunedNB": ("_estimators.tuned", "TunedNB"),
-    "Predictor": ("_estimators.predictor", "Predictor"),
+    "Predictor": ("_core.predictor", "Predictor"),
     "__version__": ("_core.dispatch", "version"),
     "get_include": ("_config", "get_include"),
     "load": ("_estimators.load", "load"),
@@ -42,9 +43,9 @@ if TYPE_CHECKING:
     from fastgnb import river as river
     from fastgnb import sklearn as sklearn
     from fastgnb._config import get_include, show_config
+    from fastgnb._core.predictor import Predictor
     from fastgnb._estimators.load import load
     from fastgnb._estimators.mixed import MixedNB
-    from fastgnb._estimators.predictor import Predictor
     from fastgnb._estimators.tuned import TunedNB
     from fastgnb._inspect.explanation import Explanation
 

@@ -1,10 +1,37 @@
 from typing import Any, final
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._core.estimates import Calibration, Densities, LevelCosts, Priors
+
+class Priors:
+    def __init__(self, counts: ArrayLike, priors: ArrayLike) -> None: ...
+    @property
+    def count(self) -> NDArray[np.float64]: ...
+    @property
+    def prior(self) -> NDArray[np.float64]: ...
+
+class Densities:
+    def __init__(self, n_classes: int, n_features: int) -> None: ...
+    @property
+    def mean(self) -> NDArray[np.float64]: ...
+    @property
+    def variance(self) -> NDArray[np.float64]: ...
+    @property
+    def epsilon(self) -> NDArray[np.float64]: ...
+    @property
+    def pooled_variance(self) -> NDArray[np.float64]: ...
+
+class LevelCosts:
+    def __init__(self, starts: ArrayLike, costs: NDArray[np.float64]) -> None: ...
+    @property
+    def starts(self) -> NDArray[np.intp]: ...
+    @property
+    def costs(self) -> NDArray[np.float64]: ...
+
+class Calibration:
+    def __init__(self, scale: float, power: float, bias: ArrayLike) -> None: ...
 
 # Labels, probabilities, log probabilities, joint log probabilities, and log P(x).
 MODES: tuple[int, int, int, int, int]

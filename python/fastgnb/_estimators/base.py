@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.state import Shortcuts
 from fastgnb._estimators import overrides
 from fastgnb._model.estimates import usable
-from fastgnb._model.snapshot import Snapshot
-from fastgnb._state.shortcuts import Shortcuts
 from fastgnb._types import Array, File
 
 Value = TypeVar("Value")

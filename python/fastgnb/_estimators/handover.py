@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Schema, any_lazy, is_lazy, read_table
 from fastgnb._model import accuracy
 from fastgnb._model import predict as predicting
@@ -13,7 +14,6 @@ from fastgnb._model.learn import learn_batch
 from fastgnb._model.model import Model, combine
 from fastgnb._model.schemas import joined
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 

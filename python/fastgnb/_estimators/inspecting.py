@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._estimators.base import ModelHolder
 from fastgnb._estimators.overrides import JOINT_HOOK
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 if TYPE_CHECKING:
-    from fastgnb._estimators.predictor import Predictor
+    from fastgnb._core.predictor import Predictor
     from fastgnb._inspect.explanation import Explanation
 
 
@@ -74,12 +74,10 @@ class Inspecting(ModelHolder):
         >>> model.predictor().predict([2.9]), model.predictor({"a": 0.1, "b": 0.9}).predict([2.9])
         ('a', 'b')
         """
-        from fastgnb._estimators.predictor import Predictor
-        from fastgnb._model.freeze import with_priors
+        from fastgnb._model import freeze
 
         self._refuse_overrides("predictor", self._overrides)
-        snapshot = self._snapshot()
-        return Predictor(snapshot if priors is None else with_priors(snapshot, priors))
+        return freeze.predictor(self._snapshot(), priors)
 
     @property
     def feature_importances_(self) -> Array:

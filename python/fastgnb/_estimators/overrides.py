@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.blocks import SparseBlock
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block, bad_value_error
 from fastgnb._model.learn import GAP_ADVICE
 from fastgnb._model.predict import EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, read_query
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 JOINT_HOOK, LOG_PROBA_HOOK = "_joint_log_likelihood", "predict_log_proba"

@@ -6,12 +6,12 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._estimators.inspecting import Inspecting
 from fastgnb._estimators.learning import Learning
 from fastgnb._estimators.predicting import Predicting
 from fastgnb._input.libraries import is_instance
 from fastgnb._model.predict import LABEL, PROBA, predict
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._state import updates
 
 # A model needs a feature. If its first row is empty, it gets this one, which holds only gaps.

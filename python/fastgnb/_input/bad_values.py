@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._core.rows import Schema
 from fastgnb._input.contract import Block
-from fastgnb._input.schema import Schema
 from fastgnb._input.sources import row_slices
 from fastgnb._types import Array
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.blocks import ColumnView, DenseBlock, SparseBlock, is_readable
+from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema
+from fastgnb._core.values import Levels, read_numbers
 from fastgnb._input.columns import Column, Numbered, TextFound, as_float64, as_numbers
 from fastgnb._input.contract import Block
-from fastgnb._input.levels import Levels
-from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema
-from fastgnb._input.sequences import read_numbers
 from fastgnb._input.sources import Holds, Source, gaps, row_slices
 from fastgnb._input.values import is_number_text, shown, unusable
 from fastgnb._types import Array

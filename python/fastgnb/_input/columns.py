@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastgnb._core.arrow_columns import ArrowColumn
+from fastgnb._core.arrow import ArrowColumn
 from fastgnb._core.blocks import ColumnView, is_readable
-from fastgnb._core.numbering import Numbering
-from fastgnb._input.sequences import as_objects, read_numbers
+from fastgnb._core.values import Numbering, as_objects, read_numbers
 from fastgnb._input.values import as_number
 from fastgnb._threads import threads_for
 from fastgnb._types import Array

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._input.schema import Schema
+from fastgnb._core.rows import Schema
 from fastgnb._types import Array
 
 

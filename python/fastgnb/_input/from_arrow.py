@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fastgnb._core.arrow_columns import ArrowColumn, ArrowType
-from fastgnb._core.arrow_stream import ArrowStream
+from fastgnb._core.arrow import ArrowColumn, ArrowStream, ArrowType
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._input.columns import Column
 from fastgnb._input.from_numpy import read_array_like

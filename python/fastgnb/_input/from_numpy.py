@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.blocks import DenseBlock, is_readable
+from fastgnb._core.rows import field_names
 from fastgnb._input.columns import Column, as_float64
 from fastgnb._input.libraries import is_instance, is_masked
 from fastgnb._input.names import column_names
-from fastgnb._input.records import field_names
 from fastgnb._input.sources import Holds, InPlace, Source, check_dimensions, holds_of, row_slices
 from fastgnb._types import Array
 

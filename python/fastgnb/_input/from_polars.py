@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fastgnb._core.arrow_columns import ArrowType
-from fastgnb._core.arrow_stream import ArrowStream
+from fastgnb._core.arrow import ArrowStream, ArrowType
 from fastgnb._core.blocks import DenseBlock
+from fastgnb._core.values import as_objects, matrix_from_lists
 from fastgnb._input.columns import Coded, Column, Lazy
 from fastgnb._input.from_arrow import ArrowTable, holds_of_arrow, read_column
-from fastgnb._input.sequences import as_objects, matrix_from_lists
 from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, gaps, map_distinct
 from fastgnb._types import Array
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Any
 
+from fastgnb._core.rows import Schema, as_dict, values_by_name
 from fastgnb._input.contract import Rules
 from fastgnb._input.names import names_error, row_features
-from fastgnb._input.records import as_dict, values_by_name
-from fastgnb._input.schema import Schema
 from fastgnb._input.sources import Holds, Source, row_slices
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema
+from fastgnb._core.values import Levels
 from fastgnb._input.contract import Rules
-from fastgnb._input.levels import Levels
 from fastgnb._input.names import are_positions, refuse_saved_index
-from fastgnb._input.schema import LEVEL, NUMBER, UNDECIDED, Schema
 from fastgnb._input.sources import Holds, Source
 from fastgnb._input.values import is_gap, is_named_level, plain
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._input.classes import Classes
+from fastgnb._core.values import Classes, as_objects
 from fastgnb._input.libraries import is_instance
-from fastgnb._input.sequences import as_objects
 from fastgnb._input.values import is_missing, plain
 from fastgnb._types import Array
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.arrow_columns import ArrowColumn
-from fastgnb._core.numbering import Numbering
+from fastgnb._core.arrow import ArrowColumn
+from fastgnb._core.values import Numbering, as_objects
 from fastgnb._errors import DataConversionWarning, sklearns_if_loaded, warn
 from fastgnb._input.columns import Column, Factorized, Numbered
 from fastgnb._input.label_sets import (
@@ -20,7 +20,6 @@ from fastgnb._input.label_sets import (
     sort_labels,
 )
 from fastgnb._input.libraries import is_masked
-from fastgnb._input.sequences import as_objects
 from fastgnb._input.values import is_missing, plain
 from fastgnb._input.vectors import read_vector
 from fastgnb._threads import threads_for

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.rows import IndexField, Schema
 from fastgnb._errors import warn
 from fastgnb._input.contract import Rules
-from fastgnb._input.records import IndexField
-from fastgnb._input.schema import Schema
 from fastgnb._input.sources import Selection, Source
 from fastgnb._input.values import is_missing
 

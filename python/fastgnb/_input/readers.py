@@ -7,13 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastgnb._core.rows import Schema, as_dict, has_records
+from fastgnb._core.values import matrix_from_lists
 from fastgnb._input.contract import Rules
 from fastgnb._input.from_numpy import Matrix, read_array, read_array_like, read_lists
 from fastgnb._input.from_records import Records
 from fastgnb._input.libraries import exports_arrow, is_instance, is_lazy, is_sparse, unwrapped
-from fastgnb._input.records import as_dict, has_records
-from fastgnb._input.schema import Schema
-from fastgnb._input.sequences import matrix_from_lists
 from fastgnb._input.sources import Source
 
 Reader: TypeAlias = Callable[[Any, Schema | None, Rules], Source]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from fastgnb._core.rows import Schema
 from fastgnb._input.blocks import as_blocks, check_types, make_blocks
 from fastgnb._input.contract import Rules, Table
 from fastgnb._input.kinds import schema_to_learn
 from fastgnb._input.names import match_row, match_table
 from fastgnb._input.readers import open_row, open_source
-from fastgnb._input.schema import Schema
 from fastgnb._input.sources import Source, check_not_empty
 
 

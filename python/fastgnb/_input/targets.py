@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.rows import has_records
 from fastgnb._errors import warn
 from fastgnb._input.contract import Rules
 from fastgnb._input.from_records import RowsWithout, values_of
@@ -14,7 +15,6 @@ from fastgnb._input.label_sets import MISSING_LABEL
 from fastgnb._input.labels import Labels, read_labels
 from fastgnb._input.libraries import exports_arrow, is_in_memory, is_instance, unwrapped
 from fastgnb._input.readers import open_source
-from fastgnb._input.records import has_records
 from fastgnb._input.sources import Source
 from fastgnb._input.values import is_gap, shown
 

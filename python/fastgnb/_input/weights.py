@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.arrow_columns import ArrowColumn
+from fastgnb._core.arrow import ArrowColumn
 from fastgnb._input.columns import Column, TextFound, as_numbers
 from fastgnb._input.libraries import is_instance, is_masked
 from fastgnb._input.values import shown

@@ -27,8 +27,7 @@ from numba.extending import (
 )
 
 from fastgnb._core.dispatch import version
-from fastgnb._core.row_scorer import MESSAGES, kind_of_dtype
-from fastgnb._interop.numba_calls import RowError
+from fastgnb._core.predictor import MESSAGES, RowError, kind_of_dtype
 from fastgnb._types import Array
 
 # Numba holds a label in registers, and takes long to compile for a huge one.

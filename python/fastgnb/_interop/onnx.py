@@ -19,8 +19,8 @@ from skl2onnx.common.data_types import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._model.estimates import can_win
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 # The options of scikit-learn's GaussianNB, each with its default first.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import State
 from fastgnb._errors import not_fitted_error
 from fastgnb._model.estimates import usable
 from fastgnb._model.gaussian.estimates import GaussianEstimates
 from fastgnb._state.edits import NAMES
-from fastgnb._state.state import State
 
 _NUMBERS = ("theta_", "var_", "class_prior_", "class_count_", "epsilon_")
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.counts import count_hits
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import count_hits
 from fastgnb._input import (
     Classes,
     locate,
@@ -18,7 +19,6 @@ from fastgnb._input import (
 from fastgnb._model.learn import check_lengths, has_no_rows
 from fastgnb._model.model import check_total_weight
 from fastgnb._model.predict import LABEL, predict_table, read_query
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._model.gaussian.estimates import GaussianEstimates
 from fastgnb._model.part import Advice, Estimates
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 

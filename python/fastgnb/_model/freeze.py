@@ -9,17 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.estimates import Priors
-from fastgnb._core.row_scorer import READINGS, RowScorer, with_added_bias
-from fastgnb._core.scorer import Scorer
+from fastgnb._core.predictor import READINGS, Predictor, RowScorer, with_added_bias
+from fastgnb._core.scorer import Priors, Scorer
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import UNDECIDED, Classes
 from fastgnb._model.categorical.estimates import CategoricalEstimates
 from fastgnb._model.estimates import can_win, usable
 from fastgnb._model.settings import check_settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 AS_NUMBER, AS_GAP, LEVEL_BY_VALUE, LEVEL_BY_POSITION = READINGS
+
+
+def predictor(snapshot: Snapshot, priors: Any) -> Predictor:
+    if priors is not None:
+        snapshot = with_priors(snapshot, priors)
+    categories = sorted_levels(snapshot)
+    scorer = row_scorer(snapshot, categories)
+    return Predictor(snapshot, categories, scorer, plain_labels(snapshot.classes))
 
 
 def with_priors(snapshot: Snapshot, given: Any) -> Snapshot:

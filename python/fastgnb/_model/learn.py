@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.counts import count_rows
+from fastgnb._core.statistics import count_rows
 from fastgnb._input import (
     UNDECIDED,
     Block,

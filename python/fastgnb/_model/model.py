@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.counts import Counts
-from fastgnb._core.statistics import Statistics
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import Counts, Statistics
 from fastgnb._input import LEVEL, MOST_CLASSES, Classes, Schema, locate, unite
 from fastgnb._model.gaussian.part import GaussianPart
 from fastgnb._model.part import Advice, Part, Step
 from fastgnb._model.schemas import feature_positions, joined
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 # Any two such weights add up without overflow.

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block, Schema
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 # A compiled call that changes statistics in place. No interrupt can land between two of them.

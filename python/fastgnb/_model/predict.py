@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.scorer import MODES
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import (
     Block,
     Classes,
@@ -18,7 +19,6 @@ from fastgnb._input import (
 )
 from fastgnb._model.gaussian.estimates import numbers_of
 from fastgnb._model.learn import GAP_ADVICE
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.estimates import Calibration
+from fastgnb._core.scorer import Calibration
 from fastgnb._input import Classes, Rules, as_classes, locate, unite
 from fastgnb._types import Array
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.estimates import Priors
-from fastgnb._core.scorer import Scorer
+from fastgnb._core.scorer import Priors, Scorer
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Classes, Schema
 from fastgnb._model.gaussian.edits import apply_edits, checked_numbers, densities_from
 from fastgnb._model.gaussian.part import GaussianPart
 from fastgnb._model.model import Model, check_total_weight
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 
 # The attributes that a model needs to predict, and all that `GaussianNB` has.
 NEEDED = ("classes_", "theta_", "var_", "class_prior_")

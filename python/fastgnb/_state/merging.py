@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastgnb._core.state import State
 from fastgnb._model.model import Model, check_total_weight, combine
 from fastgnb._model.schemas import are_alike
 from fastgnb._model.settings import Settings
-from fastgnb._state.state import State
 from fastgnb._state.updates import commit_reviewed
 from fastgnb._types import Array
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import State
 from fastgnb._core.statistics import HARMLESS_WEIGHT
 from fastgnb._errors import warn
 from fastgnb._input import MOST_CLASSES, Schema, locate
@@ -22,7 +23,6 @@ from fastgnb._model.model import Model, check_total_weight, combine, require_wei
 from fastgnb._model.part import MOST_PARAMETERS, Advice
 from fastgnb._model.schemas import are_alike
 from fastgnb._model.settings import Settings, count_mismatch
-from fastgnb._state.state import State
 from fastgnb._types import Array
 
 # A stream is reviewed for faults each time its rows have grown by this factor.

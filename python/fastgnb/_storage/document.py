@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import State
 from fastgnb._model.part import ROUNDING, UNDERFLOW
 from fastgnb._model.settings import Settings, check_settings
 from fastgnb._state.edits import NAMES, copy_for_user
-from fastgnb._state.state import State
 from fastgnb._storage import files, json_values
 from fastgnb._storage.migrations import estimator_of, upgrade
 from fastgnb._storage.record import restore, to_record

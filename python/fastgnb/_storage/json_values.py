@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.moments import PLANES
+from fastgnb._core.statistics import PLANES
 from fastgnb._storage.json_labels import decode_classes, decode_values, encode_classes, encode_value
 
 

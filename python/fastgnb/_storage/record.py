@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import State
 from fastgnb._input import LEVEL, NUMBER, UNDECIDED, Classes, Levels, Schema
 from fastgnb._model.model import Model, check_total_weight
 from fastgnb._model.part import stored_pair
 from fastgnb._model.settings import Settings
 from fastgnb._state.edits import NAMES
-from fastgnb._state.state import State
 from fastgnb._state.updates import REVIEW_GROWTH
 from fastgnb._storage.migrations import VERSION, estimator_of
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._model.estimates import can_win, usable
 from fastgnb._model.model import Model
 from fastgnb._model.predict import LOG_PROBA, predict_block
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._tuning.curve import LARGEST_DEFICIT, CurveFitter, HeldOut
 from fastgnb._tuning.folds import Folds
 from fastgnb._types import Array

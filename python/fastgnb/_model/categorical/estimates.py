@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block, Levels
 from fastgnb._model.categorical.part import sorted_positions
 from fastgnb._model.part import BLUR, Advice, Effects
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 # A feature looks like an ID if it has so many levels, and a level for this share of the rows.

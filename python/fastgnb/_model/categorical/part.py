@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastgnb._core.counts import Counts, count_rows
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import Counts, count_rows
 from fastgnb._input import Block, Schema
 from fastgnb._model.part import (
     MOST_PARAMETERS,
@@ -21,7 +22,6 @@ from fastgnb._model.part import (
     stored_pair,
 )
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.estimates import Densities
-from fastgnb._core.scorer import Scorer
+from fastgnb._core.scorer import Densities, Scorer
 from fastgnb._core.statistics import LEAST_UNBIASED_WEIGHT
 from fastgnb._model.gaussian.part import (
     ATTRIBUTES,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgnb._core.blocks import SparseBlock
+from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block
 from fastgnb._model.part import BLUR, Advice, Effects
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 # A feature has drowned once smoothing adds this many times its own variance.

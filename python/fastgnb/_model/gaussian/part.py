@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastgnb._core.blocks import SparseBlock
-from fastgnb._core.moments import PLANES, Moments
-from fastgnb._core.statistics import REFERENCES
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import PLANES, REFERENCES, Moments
 from fastgnb._input import Block, Schema
 from fastgnb._model.part import (
     Advice,
@@ -23,7 +23,6 @@ from fastgnb._model.part import (
     stored_pair,
 )
 from fastgnb._model.settings import Settings
-from fastgnb._model.snapshot import Snapshot
 from fastgnb._types import Array
 
 WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE = range(len(PLANES))

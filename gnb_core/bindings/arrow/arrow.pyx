@@ -1,0 +1,8 @@
+"""Arrow's C data interface: its types, columns and streams."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "columns.pxi"
+include "stream.pxi"

@@ -1,0 +1,345 @@
+# Arrow's columns, read in place: as numbers for the kernels, or as single Python values.
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN, pow
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.string cimport memcpy
+
+from fastgnb._core.blocks cimport (
+    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, Items, bit_at, is_null, items_of,
+)
+from fastgnb._core.keys cimport Text, text_at, word_at
+from fastgnb._core.threads cimport n_spans, nth_span, run_tasks
+from interface.tables cimport (
+    BIT, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64, Column, Span,
+    size_of,
+)
+
+import sys
+
+import numpy as np
+
+cdef extern from "Python.h":
+    bint PY_LITTLE_ENDIAN
+
+cdef enum:
+    ROWS_PER_TASK = 16384
+
+# Arrow's format and NumPy's type for each Kind, in its order.
+cdef str NUMBER_FORMATS = "gfliscLISCb"
+cdef tuple NUMPY_TYPES = ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")
+cdef dict TEXT_ENCODINGS = {
+    "u": OFFSETS_32, "U": OFFSETS_64, "vu": VIEWS, "z": OFFSETS_32, "Z": OFFSETS_64, "vz": VIEWS,
+}
+cdef dict common_types = {}
+# Every row of a column of the null type is this one value.
+cdef double GAP = NAN
+
+
+@cython.final
+cdef class ArrowType:
+    """What one of Arrow's format strings means."""
+
+    def __cinit__(self, str format, ArrowType dictionary):
+        self.format, self.dictionary = format, dictionary
+        self.content, self.encoding = OTHER, FIXED_SIZE
+        if len(format) == 1 and format in NUMBER_FORMATS:
+            self.content, self.encoding = NUMBERS, READABLE
+            self.kind = <Kind><int>NUMBER_FORMATS.index(format)
+            self.size = 0 if self.kind == BIT else size_of(self.kind)
+        elif format in TEXT_ENCODINGS:
+            self.content = BINARY if "z" in format.lower() else TEXT
+            self.encoding = TEXT_ENCODINGS[format]
+            self.size = 16 if self.encoding == VIEWS else 4 if self.encoding == OFFSETS_32 else 8
+        elif format == "e":
+            self.content, self.size = HALF_FLOATS, 2
+        elif format == "n":
+            self.content, self.encoding, self.kind = NULLS, READABLE, FLOAT64
+        elif format in ("_pli128", "_plu128"):  # polars' names for integers of 128 bits
+            self.content, self.size, self.is_unsigned = DECIMALS, 16, format == "_plu128"
+        elif format.startswith("d:"):
+            _, scale, bits = f"{format},128".split(",")[:3]
+            self.content, self.size, self.scale = DECIMALS, int(bits) // 8, int(scale)
+
+    @property
+    def is_readable(self):
+        """Whether the kernels read such a column in place."""
+        return self.encoding == READABLE and self.dictionary is None
+
+    @property
+    def is_numeric(self):
+        """Whether `ArrowColumn.numbers` can read the values."""
+        return (self.dictionary or self).content <= NULLS
+
+    @property
+    def dtype(self):
+        """NumPy's name for the values' type if they are plain numbers; else None."""
+        cdef ArrowType values = self.dictionary or self
+        return NUMPY_TYPES[values.kind] if values.content == NUMBERS else None
+
+    @property
+    def is_text(self):
+        return (self.dictionary or self).content in (TEXT, BINARY)
+
+
+cdef ArrowType type_of(bytes format, ArrowType dictionary):
+    if dictionary is not None or len(format) > 2:
+        return ArrowType(format.decode(), dictionary)
+    if format not in common_types:
+        common_types[format] = ArrowType(format.decode(), None)
+    return common_types[format]
+
+
+cdef bint has_nulls(const ArrowArray* array, Py_ssize_t first, Py_ssize_t length) noexcept:
+    """Whether any of these bits of the array's bitmap is clear. Its null count may be unknown."""
+    cdef Py_ssize_t i
+    if array.null_count == 0 or array.n_buffers == 0 or array.buffers[0] == NULL:
+        return False
+    for i in range(first, first + length):
+        if not bit_at(array.buffers[0], i):
+            return True
+    return False
+
+
+cdef Items items_in(
+    const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length
+) except *:
+    cdef Py_ssize_t first = array.offset + start
+    cdef Items items = Items(Column(<const char*>&GAP, 0, type.kind, NULL, first), length,
+                             type.size, type.encoding, NULL, NULL)
+    cdef Text last
+    if start + length > array.length:
+        raise ValueError("An Arrow column is shorter than its batch.")
+    if type.content == NULLS or type.content == OTHER:
+        return items
+    items.column.data = <const char*>array.buffers[1] + first * type.size
+    items.column.stride, items.buffers = type.size, <const char**>array.buffers + 2
+    if length > 0 and (type.encoding == OFFSETS_32 or type.encoding == OFFSETS_64):
+        last = text_at(&items, length - 1, type.encoding)
+        items.text_end = last.start + last.size
+    if array.null_count != 0:
+        items.column.valid = <const uint8_t*>array.buffers[0]
+    if type.dictionary is not None:
+        items.encoding = FIXED_SIZE  # indices are not for the kernels
+    return items
+
+
+cdef ArrowColumn column_of(
+    owner, const ArrowArray* array, ArrowType type, Py_ssize_t start, Py_ssize_t length
+):
+    cdef ArrowColumn column = ArrowColumn.__new__(ArrowColumn)
+    column.owner, column.array, column.type = owner, array, type
+    column.items = items_in(array, type, start, length)
+    if type.dictionary is not None:
+        column.dictionary = column_of(
+            owner, array.dictionary, type.dictionary, 0, array.dictionary.length)
+    return column
+
+
+cdef inline int64_t integer_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    cdef const char* data = column.data
+    if column.kind == INT32:
+        return <int32_t>word_at(data + 4 * row, 4)
+    if column.kind == UINT32:
+        return <uint32_t>word_at(data + 4 * row, 4)
+    if column.kind == INT8:
+        return (<const int8_t*>data)[row]
+    if column.kind == UINT8:
+        return (<const uint8_t*>data)[row]
+    if column.kind == INT16:
+        return <int16_t>word_at(data + 2 * row, 2)
+    if column.kind == UINT16:
+        return <uint16_t>word_at(data + 2 * row, 2)
+    if column.kind == BIT:
+        return bit_at(data, column.first_bit + row)
+    return <int64_t>word_at(data + 8 * row, 8)
+
+
+cdef inline float from_half(uint32_t half) noexcept nogil:
+    """Widen a half float, with no branch, so that a loop of these is vectorised."""
+    cdef int32_t magnitude = half & 0x7FFF
+    # The exponent's bias grows by 112, and by twice that for infinity and NaN.
+    cdef uint32_t tiny_bits, bits = (magnitude << 13) + (112 << 23) * (1 + (magnitude >= 0x7C00))
+    cdef uint32_t is_tiny = -<uint32_t>(magnitude < 0x400)
+    cdef float value = magnitude * <float>(1.0 / (1 << 24))
+    memcpy(&tiny_bits, &value, 4)
+    bits = (tiny_bits & is_tiny) | (bits & ~is_tiny) | (half & 0x8000) << 16
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline int64_t nth_word(const char* item, Py_ssize_t n, Py_ssize_t last) noexcept nogil:
+    """Of a long integer, counting from the least significant."""
+    return word_at(item + 8 * (n if PY_LITTLE_ENDIAN else last - n), 8)
+
+
+cdef inline double unscaled_decimal(
+    const char* item, Py_ssize_t size, bint is_unsigned
+) noexcept nogil:
+    """An integer of 4, 8, 16 or 32 bytes, in two's complement unless it is unsigned."""
+    if size == 4:
+        return <int32_t>word_at(item, 4)
+    cdef Py_ssize_t i, last = size // 8 - 1
+    cdef int64_t low = nth_word(item, 0, last), beyond = 0
+    for i in range(last):
+        beyond |= nth_word(item, i + 1, last) ^ (low >> 63)
+    if beyond == 0 and not (is_unsigned and low < 0):
+        return low
+    cdef int64_t sign = 0 if is_unsigned else nth_word(item, last, last) >> 63
+    cdef double magnitude = 0
+    for i in range(last + 1):
+        magnitude = magnitude * 2.0**64 + <uint64_t>(nth_word(item, last - i, last) ^ sign)
+    return -magnitude - 1 if sign else magnitude
+
+
+cdef struct Numbers:
+    Items items
+    Content content
+    double divisor
+    bint is_unsigned
+
+cdef struct Conversion:
+    Numbers values
+    const Items* indices  # NULL unless the values are a dictionary
+    Py_ssize_t n_rows
+    void* out  # floats for half floats that are no dictionary; else doubles
+
+
+cdef Numbers numbers_of(ArrowColumn column) noexcept:
+    cdef ArrowType kind = column.type
+    return Numbers(column.items, kind.content, pow(10, kind.scale), kind.is_unsigned)
+
+
+cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept nogil:
+    cdef const Column* column = &numbers.items.column
+    cdef const char* item = column.data + row * column.stride
+    cdef double value
+    cdef float single
+    if is_null(column, row):
+        return NAN
+    if numbers.content == DECIMALS:
+        return unscaled_decimal(item, numbers.items.size, numbers.is_unsigned) / numbers.divisor
+    if numbers.content == HALF_FLOATS:
+        return from_half(<uint16_t>word_at(item, 2))
+    if column.kind == FLOAT64:
+        memcpy(&value, item, 8)
+        return value
+    if column.kind == FLOAT32:
+        memcpy(&single, item, 4)
+        return single
+    if column.kind == UINT64:
+        return <uint64_t>word_at(item, 8)
+    return integer_at(column, row)
+
+
+cdef bint convert_task(void* context, Py_ssize_t task, double* _scratch, void* _w) noexcept nogil:
+    """Convert some rows. The column keeps its bitmap, so any value will do for a null."""
+    cdef Conversion job = (<Conversion*>context)[0]
+    cdef Span rows = nth_span(task, ROWS_PER_TASK, job.n_rows)
+    cdef const char* data = job.values.items.column.data
+    cdef Py_ssize_t row, size = job.values.items.size
+    cdef double* out = <double*>job.out
+    cdef uint64_t index
+    cdef Column indices
+    if job.indices != NULL:
+        indices = job.indices.column
+        for row in range(rows.start, rows.stop):
+            index = integer_at(&indices, row)
+            if index < <uint64_t>job.values.items.length:
+                out[row] = number_at(&job.values, index)
+            elif is_null(&indices, row):
+                out[row] = NAN
+            else:
+                return False
+    elif job.values.content == HALF_FLOATS:
+        for row in range(rows.start, rows.stop):
+            (<float*>job.out)[row] = from_half(<uint16_t>word_at(data + 2 * row, 2))
+    else:
+        for row in range(rows.start, rows.stop):
+            out[row] = (unscaled_decimal(data + row * size, size, job.values.is_unsigned)
+                        / job.values.divisor)
+    return True
+
+
+cdef object bad_index():
+    return ValueError("An Arrow column has an index outside its dictionary.")
+
+
+@cython.final
+@cython.no_gc
+cdef class ArrowColumn(ColumnView):
+    """Some rows of an exported array. A dictionary-encoded column is a view of its indices."""
+
+    def __getitem__(self, slice rows not None):
+        start, stop, _ = rows.indices(self.items.length)
+        return column_of(self.owner, self.array, self.type,
+                         self.items.column.first_bit - self.array.offset + start,
+                         max(stop - start, 0))
+
+    def has_nulls(self):
+        return self.type.content == NULLS or has_nulls(
+            self.array, self.items.column.first_bit, self.items.length)
+
+    def numbers(self, Py_ssize_t n_threads):
+        """A column of a numeric type, as one that the kernels can read."""
+        if self.items.encoding == READABLE:
+            return self
+        if not self.type.is_numeric:
+            raise TypeError("Expected a numeric column.")
+        cdef Py_ssize_t n = self.items.length
+        cdef cnp.ndarray out = np.empty(n, "f4" if self.type.content == HALF_FLOATS else "f8")
+        cdef Conversion job = Conversion(numbers_of(self), NULL, n, cnp.PyArray_DATA(out))
+        if self.dictionary is not None:
+            job.values, job.indices = numbers_of(self.dictionary), &self.items
+        if not run_tasks(convert_task, &job, n_spans(ROWS_PER_TASK, n), n, 0, n_threads):
+            raise bad_index()
+        cdef ColumnView view = ColumnView.__new__(ColumnView)
+        view.owner, view.items = (self, out), items_of(out)
+        view.items.column.valid = self.items.column.valid
+        view.items.column.first_bit = self.items.column.first_bit
+        return view
+
+    def to_float64(self):
+        """A copy of a numeric column, with NaN for its nulls."""
+        cdef ColumnView view = self.numbers(1)
+        cdef Numbers numbers = Numbers(view.items, NUMBERS, 1, False)
+        cdef double[::1] out = np.empty(view.items.length)
+        cdef Py_ssize_t row
+        for row in range(out.shape[0]):
+            out[row] = number_at(&numbers, row)
+        return out.base
+
+    def values_at(self, const Py_ssize_t[::1] rows):
+        """The Python value in each of these rows, and None for a null."""
+        return [self.value_at(rows[i]) for i in range(rows.shape[0])]
+
+    cdef object value_at(self, Py_ssize_t row):
+        cdef const Column* column = &self.items.column
+        cdef Content content = self.type.content
+        cdef Text text
+        if not 0 <= row < self.items.length:
+            raise bad_index()
+        if content == OTHER:
+            raise TypeError(f"Cannot read Arrow's format {self.type.format!r}.")
+        if content == NULLS or is_null(column, row):
+            return None
+        if self.dictionary is not None:
+            return self.dictionary.value_at(integer_at(column, row))
+        if content == TEXT or content == BINARY:
+            text = text_at(&self.items, row, self.items.encoding)
+            data = text.start[:text.size] if text.size > 0 else b""
+            return data if content == BINARY else data.decode(errors="backslashreplace")
+        if content == DECIMALS and self.type.scale == 0:
+            data = (column.data + row * column.stride)[:self.items.size]
+            return int.from_bytes(data, sys.byteorder, signed=not self.type.is_unsigned)
+        if content == NUMBERS and column.kind == BIT:
+            return integer_at(column, row) != 0
+        if content == NUMBERS and column.kind == UINT64:
+            return <uint64_t>integer_at(column, row)
+        if content == NUMBERS and column.kind != FLOAT64 and column.kind != FLOAT32:
+            return integer_at(column, row)
+        cdef Numbers numbers = numbers_of(self)
+        return number_at(&numbers, row)

@@ -1,0 +1,9 @@
+"""A model's features, and reading rows by them."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "records.pxi"
+include "record_plans.pxi"
+include "schema.pxi"

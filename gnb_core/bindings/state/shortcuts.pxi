@@ -1,0 +1,180 @@
+# The calls for which Python's own overhead would cost more than the work.
+#
+# Each does the common case, or declines and changes nothing. The general path does the rest,
+# and words the errors.
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from fastgnb._core.blocks cimport describe
+from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of
+from fastgnb._core.scorer cimport Scorer, output_to
+from fastgnb._core.values cimport Classes, is_plain_label
+from fastgnb._core.values cimport GAP
+from fastgnb._core.rows cimport RowBuffer, Schema
+from fastgnb._core.values cimport is_sequence, read_number
+from fastgnb._core.snapshot cimport Snapshot
+from interface.scoring cimport LABEL, Mode, Output
+from interface.tables cimport FLOAT32, FLOAT64, PAD, Column, Table, padded
+
+from fastgnb._input import matrix_from_lists
+from fastgnb._threads import get_num_threads
+
+cdef extern from "numpy/arrayobject.h":
+    bint is_datetime "PyTypeNum_ISDATETIME"(int)
+
+
+cdef inline Py_ssize_t row_size(Schema schema) noexcept:
+    """The doubles that a row's numbers and codes take."""
+    return padded(schema.n_numeric) + len(schema.levels)
+
+
+cdef inline RowBuffer row_in(double* memory, Schema schema) noexcept:
+    return RowBuffer(memory, <int32_t*>(memory + padded(schema.n_numeric)), False)
+
+
+cdef inline bint lacks_level(const RowBuffer* row, Snapshot snapshot) except -1:
+    """Whether a categorical feature has a gap that may not be skipped."""
+    cdef Py_ssize_t j
+    for j in range(len(snapshot.schema.levels)):
+        if row.codes[j] == GAP:
+            return not snapshot.settings.skip_gaps
+    return False
+
+
+cdef inline bint run(Scorer scorer, const Table* table, const Output* out) except -1:
+    return scorer.run(table, out, 1 if scorer.is_brief(table.n_rows) else get_num_threads())
+
+
+cdef inline bint is_plain_vector(values) noexcept:
+    """Whether it is an array of one dimension whose items are the same as Python objects."""
+    return (cnp.PyArray_CheckExact(values) and (<cnp.ndarray>values).ndim == 1
+            and not is_datetime(cnp.PyArray_TYPE(<cnp.ndarray>values)))
+
+
+cdef inline object only_item(values):
+    """The item of a list or a plain vector of length 1, or else None."""
+    if is_sequence(values):
+        return values[0] if len(values) == 1 else None
+    if is_plain_vector(values) and (<cnp.ndarray>values).shape[0] == 1:
+        return cnp.PyArray_GETITEM(<cnp.ndarray>values, cnp.PyArray_DATA(<cnp.ndarray>values))
+    return None
+
+
+cdef bint are_the_labels(classes, Classes known) except -1:
+    if is_plain_vector(classes):
+        classes = cnp.PyArray_ToList(classes)
+    if type(classes) is not list:
+        return False
+    for label in <list>classes:
+        if not is_plain_label(label):
+            return False
+    return classes == known.labels
+
+
+@cython.final
+cdef class Shortcuts(State):
+    """A state, with the shortcuts as its methods."""
+
+    cdef public bint declines_predictions  # because a subclass has its own
+
+    def predict(self, X, int mode, /):
+        """The result for a plain matrix or nested lists of numbers, or None."""
+        cdef Table table
+        if not cnp.PyArray_CheckExact(X):
+            X = matrix_from_lists(X)
+        if X is None or self.declines_predictions:
+            return None
+        cdef Snapshot snapshot = self.current_snapshot()
+        if (
+            snapshot is None or snapshot.schema.has_text_names
+            or not snapshot.schema.has_only_numbers
+            or (<cnp.ndarray>X).ndim != 2 or not describe(<cnp.ndarray>X, &table)
+            or table.n_rows == 0 or table.n_features != snapshot.schema.n_features
+        ):
+            return None
+        cdef cnp.ndarray labels = snapshot.classes.plain_labels
+        cdef cnp.ndarray out = snapshot.scorer.new_output(
+            table.n_rows, <Mode>mode, snapshot.is_float32 and table.first.kind == FLOAT32, labels)
+        cdef Output output = output_to(out, <Mode>mode, labels)
+        if not run(snapshot.scorer, &table, &output):
+            return None
+        return snapshot.classes.labels_from(out) if mode == LABEL else out
+
+    def predict_one(self, x, int mode, /):
+        """A label, or a dict of probabilities by label, for a plain row; or None."""
+        cdef Snapshot snapshot = self.snapshot_for_row()
+        if snapshot is None or self.declines_predictions:
+            return None
+        cdef Schema schema = snapshot.schema
+        cdef Classes classes = snapshot.classes
+        cdef Py_ssize_t k, n_classes = len(classes.labels)
+        cdef double[STACK_SCRATCH + PAD] stack
+        cdef cnp.ndarray heap = heap_for(row_size(schema) + n_classes)
+        cdef RowBuffer row = row_in(aligned(stack) if heap is None else start_of(heap), schema)
+        cdef double* results = row.numbers + row_size(schema)
+        cdef Table table = Table(
+            n_rows=1, n_features=schema.n_numeric,
+            first=Column(<char*>row.numbers, 0, FLOAT64, NULL, 0), feature_stride=sizeof(double),
+            columns=NULL, codes=row.codes, code_stride=1)
+        cdef Output output = Output(
+            <Mode>mode, <char*>results, sizeof(double), cnp.PyArray_BYTES(classes.indices))
+        if not schema.read_row(x, &row, False, self.open_features) or lacks_level(&row, snapshot):
+            return None
+        cdef Scorer scorer = snapshot.scorer or self.scorer_for_row(snapshot, row.codes)
+        if scorer is None or not run(scorer, &table, &output):
+            return None
+        if mode == LABEL:
+            return classes.labels[(<int64_t*>results)[0]]
+        if len(classes.positions) != n_classes:
+            return None
+        cdef dict probabilities = classes.positions.copy()
+        for k in range(n_classes):
+            probabilities[classes.labels[k]] = results[k]
+        return probabilities
+
+    cdef bint learn_row(self, Snapshot layout, x, y, w) except -1:
+        cdef double weight
+        if not (is_plain_label(y) and read_number(w, &weight)):
+            return False
+        k = layout.classes.positions.get(y)
+        cdef double[STACK_SCRATCH + PAD] stack
+        cdef cnp.ndarray heap = heap_for(row_size(layout.schema))
+        cdef RowBuffer row = row_in(
+            aligned(stack) if heap is None else start_of(heap), layout.schema)
+        return (
+            k is not None and layout.schema.read_row(x, &row, True, self.open_features)
+            and not lacks_level(&row, layout)
+            and (row.is_float32 or not layout.is_float32) and self.add_row(layout, &row, k, weight)
+        )
+
+    def learn_one(self, estimator, x, y, w, /):
+        """Learn a plain row of a known class, and say whether that was done."""
+        cdef Snapshot layout = self.layout_under(estimator)
+        return layout is not None and self.learn_row(layout, x, y, w)
+
+    def partial_fit(self, estimator, X, y, classes, sample_weight, /):
+        """`learn_one` for a batch of one row."""
+        label = only_item(y)
+        if label is None:
+            return False
+        if not cnp.PyArray_CheckExact(X):
+            X = only_item(X)
+            if not is_sequence(X):
+                return False
+        elif (<cnp.ndarray>X).ndim != 2:
+            return False
+        cdef Snapshot layout = self.layout_under(estimator)
+        return (
+            layout is not None and not layout.schema.has_text_names
+            and (classes is None or are_the_labels(classes, layout.classes))
+            and self.learn_row(
+                layout, X, label, 1 if sample_weight is None else only_item(sample_weight))
+        )
+
+    def decay(self, estimator, factor, /):
+        """Decay a model that has decayed before, and say whether that was done."""
+        cdef Snapshot layout = self.layout_under(estimator)
+        return (layout is not None and isinstance(factor, float) and 0 < <double>factor <= 1
+                and self.decay_in_place(layout, factor))

@@ -1,0 +1,51 @@
+# A model's classes, indexed for look-up.
+
+cimport cython
+from cpython.ref cimport Py_XINCREF, PyObject
+from libc.stdint cimport int64_t
+
+
+@cython.final
+cdef class Classes:
+    """The classes in their order. It never changes."""
+
+    def __init__(self, cnp.ndarray array not None):
+        if array.ndim != 1:
+            raise ValueError("The classes must be a vector.")
+        self.array = array.copy()
+        # tolist would turn fine-grained dates into integers.
+        self.labels = list(self.array) if array.dtype.kind in "mM" else array.tolist()
+        self.positions = {label: k for k, label in enumerate(self.labels)}
+        self.indices = cnp.PyArray_Arange(0, len(array), 1, cnp.NPY_INT64)
+        self.plain_labels = self.indices if array.dtype.hasobject else self.array
+
+    def __len__(self):
+        return len(self.labels)
+
+    def __reduce__(self):
+        return Classes, (self.array,)
+
+    def find(self, list labels not None):
+        """Each label's position, or -1."""
+        cdef cnp.npy_intp i, n = len(labels)
+        cdef cnp.ndarray found = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0)
+        for i in range(n):
+            (<Py_ssize_t*>cnp.PyArray_DATA(found))[i] = self.positions.get(labels[i], -1)
+        return found
+
+    cpdef cnp.ndarray labels_from(self, cnp.ndarray plain):
+        """Elements of `array`, from elements of `plain_labels`."""
+        if self.plain_labels is self.array:
+            return plain
+        if cnp.PyArray_TYPE(self.array) != cnp.NPY_OBJECT:
+            return self.array.take(plain)
+        # Several times faster than `take`. A new array of objects holds null pointers.
+        cdef cnp.npy_intp i, n = len(plain)
+        cdef cnp.ndarray out = cnp.PyArray_SimpleNew(1, &n, cnp.NPY_OBJECT)
+        cdef PyObject** items = <PyObject**>cnp.PyArray_DATA(out)
+        cdef PyObject** classes = <PyObject**>cnp.PyArray_DATA(self.array)
+        cdef const int64_t* indices = <int64_t*>cnp.PyArray_DATA(plain)
+        for i in range(n):
+            items[i] = classes[indices[i]]
+            Py_XINCREF(items[i])
+        return out

@@ -1,0 +1,175 @@
+"""From estimates to predictions. Nothing here changes once it is built."""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from fastgnb._core.blocks cimport DenseBlock
+from fastgnb._core.dispatch cimport scoring
+from fastgnb._core.memory cimport STACK_SCRATCH, aligned, new_buffer, start_of
+from fastgnb._core.threads cimport WORK_WORTH_THE_GIL
+from interface.scoring cimport EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Gaussians, Tally
+from interface.tables cimport PAD, Span, padded
+
+import numpy as np
+
+cnp.import_array()
+
+include "estimates.pxi"
+include "extras.pxi"
+include "batches.pxi"
+
+MODES = (<int>LABEL, <int>PROBA, <int>LOG_PROBA, <int>JOINT, <int>EVIDENCE)
+
+
+@cython.final
+cdef class Scorer:
+    """Predicts with fixed estimates. `is_usable` is false if they cannot predict."""
+
+    def __init__(self, Priors priors not None, Densities densities not None,
+                 LevelCosts level_costs, Calibration calibration, bint skip_gaps):
+        cdef Py_ssize_t n_classes = priors.n_classes
+        if (
+            densities.arrays.n_classes != n_classes
+            or (level_costs is not None and level_costs.n_classes != n_classes)
+            or (calibration is not None and calibration.n_classes != n_classes)
+        ):
+            raise ValueError("The estimates differ in their number of classes.")
+        self.prepare(priors, densities, level_costs, calibration, skip_gaps, False)
+
+    def __reduce__(self):
+        return Scorer, (
+            self.priors, self.densities, self.level_costs, self.calibration, self.skip_gaps)
+
+    cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
+                        Calibration calibration, bint skip_gaps, bint joint):
+        cdef Py_ssize_t width = densities.arrays.width, size = priors.n_classes * width
+        cdef Py_ssize_t n_bases = padded(priors.n_classes)
+        self.priors, self.densities, self.level_costs = priors, densities, level_costs
+        self.calibration, self.skip_gaps, self.extras = calibration, skip_gaps, {}
+        self.memory = new_buffer(size + 2 * n_bases + width, False)
+        self.model.gaussians = Gaussians(
+            priors.n_classes, densities.arrays.n_features, width, densities.arrays.mean,
+            densities.arrays.variance, priors.priors, priors.counts)
+        self.model.skip_gaps, self.model.joint = skip_gaps, joint
+        self.model.weight = start_of(self.memory)
+        self.model.base = self.model.weight + size
+        if level_costs is not None:
+            self.model.levels = level_costs.table
+        if calibration is not None:
+            self.model.calibration = calibration.curve
+        self.is_usable = scoring.prepare(&self.model, self.model.base + n_bases)
+        return self
+
+    cdef Scorer for_mode(self, Mode mode):
+        """Joint probabilities keep the terms that posteriors drop, and are never calibrated."""
+        if mode != JOINT and mode != EVIDENCE:
+            return self
+        return self.extras.get("joint") or self.extras.setdefault(
+            "joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
+                self.priors, self.densities, self.level_costs, None, self.skip_gaps, True))
+
+    cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,
+                                 cnp.ndarray labels):
+        """An array for the results. `labels` has an item for each class, and no objects."""
+        cdef cnp.npy_intp[2] shape = [n_rows, self.model.gaussians.n_classes]
+        if mode == LABEL:
+            return empty_like(labels, shape)
+        return cnp.PyArray_SimpleNew(
+            1 if mode == EVIDENCE else 2, shape, cnp.NPY_FLOAT if is_float32 else cnp.NPY_DOUBLE)
+
+    cdef double row_nanoseconds(self) noexcept:
+        return dense_nanoseconds(&self.model)
+
+    cdef bint is_brief(self, Py_ssize_t n_rows) noexcept:
+        """Whether so many rows are too little work for threads."""
+        return n_rows * row_terms(&self.model) < WORK_WORTH_THE_GIL * terms_per_nanosecond()
+
+    cdef bint run(self, const Table* table, const Output* out, Py_ssize_t n_threads) except -1:
+        """Fill `out`, and say whether all the table's values were allowed."""
+        if (out.mode == JOINT or out.mode == EVIDENCE) and not self.model.joint:
+            return self.for_mode(out.mode).run(table, out, n_threads)
+        cdef double[STACK_SCRATCH + PAD] scratch
+        cdef Py_ssize_t n_scratch = scoring.predict_scratch(&self.model.gaussians, table.n_rows)
+        cdef bint wants_gaps = self.skip_gaps and table.n_rows >= LEAST_ROWS_FOR_GAPS
+        if not self.is_usable:
+            return False
+        if n_scratch <= STACK_SCRATCH and self.is_brief(table.n_rows) and not wants_gaps:
+            return scoring.predict(table, Span(0, table.n_rows), &self.model, out, aligned(scratch))
+        return run_batch(self.model, self.extras, table, NULL, out, n_threads)
+
+    def predict(self, numbers, cnp.ndarray codes, Mode mode, cnp.ndarray out not None,
+                cnp.ndarray labels not None, Py_ssize_t n_threads):
+        """`run` for a block of numbers and its int32 codes, of shape (n_categorical, n_rows)."""
+        cdef Output output = output_to(out, mode, labels)
+        cdef Table table = table_for(self, numbers, codes, len(out))
+        if isinstance(numbers, SparseBlock):
+            return run_block(self.for_mode(mode), numbers, &table, &output, n_threads, NULL)
+        return self.run(&table, &output, n_threads)
+
+    def count_paths(self, numbers, cnp.ndarray codes, Mode mode, bint is_float32=False):
+        """How many rows of a block take the "careful" path, and how many are "screened"."""
+        cdef Scorer scorer = self.for_mode(mode)
+        cdef Tally tally = Tally(0, 0)
+        cdef Table table = table_for(self, numbers, codes, len(numbers))
+        labels = np.zeros(self.model.gaussians.n_classes, np.uint8)
+        out = self.new_output(len(numbers), mode, is_float32, labels)
+        cdef Output output = output_to(out, mode, labels)
+        run_block(scorer, numbers, &table, &output, 1, &tally)
+        return tally
+
+    def excesses(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
+        """How much more class a's squared distances cost than b's: by feature, and in all."""
+        cdef Py_ssize_t n = self.model.gaussians.n_features
+        if row.shape[0] != n or min(a, b) < 0 or max(a, b) >= self.model.gaussians.n_classes:
+            raise ValueError("The row or the classes do not fit the model.")
+        cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n + 1)
+        total = scoring.feature_excesses(&self.model.gaussians, &values[0], a, b, &parts[0])
+        return parts.base[:n], total
+
+    cdef bint run_sparse(
+        self, SparseBlock block, const Output* out, Py_ssize_t n_threads
+    ) except -1:
+        """`run` for sparse rows without categorical features."""
+        cdef Table table = table_for(self, block, None, block.n_rows)
+        return run_block(self.for_mode(out.mode), block, &table, out, n_threads, NULL)
+
+
+cdef bint run_block(
+    Scorer scorer, numbers, const Table* table, const Output* out, Py_ssize_t n_threads,
+    Tally* tally,
+) except -1:
+    cdef Coefficients model = scorer.model
+    model.tally = tally
+    return scorer.is_usable and run_batch(
+        model, scorer.extras, table,
+        &(<SparseBlock>numbers).table if isinstance(numbers, SparseBlock) else NULL, out, n_threads)
+
+
+cdef Table table_for(Scorer scorer, numbers, cnp.ndarray codes, Py_ssize_t n_rows) except *:
+    """A block with its codes, checked against the model. For a sparse one, only shape and codes."""
+    cdef const int32_t[:, ::1] levels
+    cdef Py_ssize_t n_coded = scorer.model.levels.n_features
+    cdef Table table
+    if isinstance(numbers, SparseBlock):
+        memset(&table, 0, sizeof(table))
+        table.n_rows, table.n_features = len(numbers), (<SparseBlock>numbers).n_features
+    else:
+        table = (<DenseBlock?>numbers).table
+    if (table.n_rows != n_rows or table.n_features != scorer.model.gaussians.n_features
+            or (0 if codes is None else codes.size) != n_rows * n_coded):
+        raise ValueError("The block does not fit the model or the output.")
+    if n_coded and n_rows:
+        levels = codes
+        table.codes, table.code_stride = &levels[0, 0], n_rows
+    return table
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_SimpleNewFromDescr(int, cnp.npy_intp*, cnp.PyArray_Descr*)
+    void keep "Py_INCREF"(cnp.PyArray_Descr*)
+
+
+cdef inline cnp.ndarray empty_like(cnp.ndarray items, cnp.npy_intp* length):
+    keep(cnp.PyArray_DESCR(items))  # the call below takes over a reference
+    return PyArray_SimpleNewFromDescr(1, length, cnp.PyArray_DESCR(items))

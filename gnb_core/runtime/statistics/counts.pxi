@@ -1,0 +1,266 @@
+# Weighted counts by level and class. The class weights are counts with a single level.
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from fastgnb._core.dispatch cimport learning
+from fastgnb._core.memory cimport new_buffer, start_of, view_of
+from fastgnb._core.threads cimport n_spans, nth_span, run_tasks, useful_threads
+from interface.learning cimport MOST_BINS, CodedRows
+from interface.tables cimport PAD, Span
+
+cdef enum:
+    # A plain sum of this many weights errs by less than 1e-11.
+    STRIPE_ROWS = 32768
+    # A histogram pays if it has this many rows for each cell.
+    ROWS_FOR_A_BIN = 8
+    # Rows are picked this many at a time, so that their cache misses overlap.
+    PICKED_ROWS = 256
+    # Sums of blocks of this many weights round less than one long sum.
+    SCORED_ROWS = 1024
+
+# A feature with few cells gets a histogram for each stripe of rows, and those are added in
+# order. Any other feature's cells are shared out among tasks, which add to them row by row.
+# Either way, no bit of the result depends on the number of threads.
+cdef struct Feature:
+    CodedRows rows
+    double* counts
+    double* histograms  # (n_parts, n_levels, n_labels), or NULL
+    Py_ssize_t n_parts
+
+cdef struct CountJob:
+    Feature* features
+    const Py_ssize_t* classes
+    Py_ssize_t n_rows
+    Py_ssize_t n_classes
+    Py_ssize_t most_parts
+
+
+@cython.final
+cdef class Counts:
+    """The weight of each class on each level of one feature."""
+
+    def __cinit__(self, Py_ssize_t n_levels, Py_ssize_t n_classes):
+        self.n_levels, self.n_classes = n_levels, n_classes
+        self.memory = new_buffer(2 * n_levels * n_classes, True)
+        self.data = start_of(self.memory)
+
+    @property
+    def pairs(self):
+        """A view of shape (n_levels, n_classes, 2): each weight's high and low part."""
+        self.totals = None
+        return view_of(self.memory, self.data, cnp.NPY_DOUBLE, (self.n_levels, self.n_classes, 2))
+
+    def __reduce__(self):
+        return Counts, (self.n_levels, self.n_classes), (self.pairs,)
+
+    def __setstate__(self, state):
+        self.pairs[:] = state[0]
+
+    def extend(self, Py_ssize_t n_levels):
+        """Add weightless levels up to `n_levels`. Doubling keeps the total time linear."""
+        cdef Py_ssize_t size = 2 * self.n_levels * self.n_classes
+        cdef Py_ssize_t needed = 2 * n_levels * self.n_classes
+        cdef cnp.ndarray memory
+        if needed > len(self.memory) - PAD:
+            memory = new_buffer(max(needed, 2 * size), True)
+            memcpy(start_of(memory), self.data, size * sizeof(double))
+            self.memory, self.data = memory, start_of(memory)
+        self.n_levels = max(self.n_levels, n_levels)
+
+    cdef void add_to(self, Py_ssize_t level, Py_ssize_t k, double high, double low) noexcept:
+        if self.totals is not None and high > 0:
+            self.n_seen += not self.is_seen(level)
+            add_weight(self.totals.data + 2 * k, high, low)
+        add_weight(self.data + 2 * (level * self.n_classes + k), high, low)
+
+    cdef bint is_seen(self, Py_ssize_t level) noexcept:
+        cdef Py_ssize_t k
+        for k in range(self.n_classes):
+            if self.data[2 * (level * self.n_classes + k)] > 0:
+                return True
+        return False
+
+    cdef int sum_up(self) except -1:
+        """Bring `totals` and `n_seen` up to date.
+
+        Sums of pairs err by about 1e-32, so their order does not show in the high parts.
+        """
+        cdef const double* pair = self.data
+        cdef Py_ssize_t level, k
+        if self.totals is not None:
+            return 0
+        self.totals, self.n_seen = Counts.__new__(Counts, 1, self.n_classes), 0
+        for level in range(self.n_levels):
+            self.n_seen += self.is_seen(level)
+            for k in range(self.n_classes):
+                add_weight(self.totals.data + 2 * k, pair[0], pair[1])
+                pair += 2
+        return 0
+
+    cpdef void scale(self, double factor) noexcept:
+        """Multiply every weight by `factor`, in place."""
+        cdef Py_ssize_t i
+        self.totals = None
+        for i in range(self.n_levels * self.n_classes):
+            scale_weight(self.data + 2 * i, factor)
+
+    cpdef double total(self) noexcept:
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n_levels * self.n_classes):
+            total += self.data[2 * i]
+        return total
+
+    def add(self, Counts part not None, cnp.ndarray levels not None,
+            cnp.ndarray classes not None):
+        """Merge in `part`, whose levels and classes have these positions here.
+
+        A level at position -1 is left out.
+        """
+        cdef const Py_ssize_t* rows = positions_in(levels, part.n_levels, -1, self.n_levels)
+        cdef const Py_ssize_t* columns = positions_in(classes, part.n_classes, 0, self.n_classes)
+        cdef const double* pair
+        cdef Py_ssize_t i, k
+        for i in range(part.n_levels):
+            for k in range(part.n_classes if rows[i] >= 0 else 0):
+                pair = part.data + 2 * (i * part.n_classes + k)
+                if pair[0] > 0:
+                    self.add_to(rows[i], columns[k], pair[0], pair[1])
+
+
+cdef const Py_ssize_t* positions_in(
+    cnp.ndarray positions, Py_ssize_t length, Py_ssize_t start, Py_ssize_t stop
+) except NULL:
+    cdef const Py_ssize_t* data = <const Py_ssize_t*>cnp.PyArray_DATA(positions)
+    cdef Py_ssize_t i
+    cdef bint fits = (
+        cnp.PyArray_ISCARRAY_RO(positions) and cnp.PyArray_SIZE(positions) == length
+        and cnp.PyArray_ITEMSIZE(positions) == sizeof(Py_ssize_t))
+    for i in range(length if fits else 0):
+        fits &= start <= data[i] < stop
+    if not fits:
+        raise ValueError("The positions do not fit these counts.")
+    return data
+
+
+cdef inline Py_ssize_t n_cells(const CodedRows* rows) noexcept nogil:
+    return rows.n_levels * rows.n_labels
+
+
+cdef inline bint suits_histogram(const CodedRows* rows, Py_ssize_t n_rows) noexcept:
+    return n_cells(rows) + rows.n_labels <= min(<Py_ssize_t>MOST_BINS, n_rows // ROWS_FOR_A_BIN)
+
+
+cdef void add_rows(const CountJob* job, const Feature* feature, Span own) noexcept nogil:
+    """Add the rows that fall into a span of the feature's cells."""
+    cdef CodedRows rows = feature.rows
+    cdef Py_ssize_t[PICKED_ROWS] cells, picked
+    cdef Py_ssize_t i, n, level, row = 0
+    while row < job.n_rows:
+        n = 0
+        while n < PICKED_ROWS and row < job.n_rows:
+            level = rows.levels[row] if rows.levels != NULL else 0
+            cells[n], picked[n] = level * job.n_classes + job.classes[rows.labels[row]], row
+            n += <size_t>(cells[n] - own.start) < <size_t>(own.stop - own.start)
+            row += 1
+        for i in range(n):
+            add_weight(feature.counts + 2 * cells[i],
+                       rows.weights[picked[i]] if rows.weights != NULL else 1, 0)
+
+
+cdef bint count_task(
+    void* context, Py_ssize_t task, double* _scratch, void* _worker
+) noexcept nogil:
+    cdef CountJob* job = <CountJob*>context
+    cdef Feature* feature = job.features + task // job.most_parts
+    cdef Py_ssize_t part = task % job.most_parts, size = feature.rows.n_levels * job.n_classes
+    if part >= feature.n_parts:
+        return True
+    if feature.histograms != NULL:
+        learning.histogram(&feature.rows, nth_span(part, STRIPE_ROWS, job.n_rows),
+                           feature.histograms + part * n_cells(&feature.rows))
+    else:
+        add_rows(job, feature, nth_span(part, n_spans(feature.n_parts, size), size))
+    return True
+
+
+cdef void add_histograms(const CountJob* job, const Feature* feature) noexcept:
+    cdef const double* weight = feature.histograms
+    cdef Py_ssize_t _part, level, label
+    for _part in range(feature.n_parts):
+        for level in range(feature.rows.n_levels):
+            for label in range(feature.rows.n_labels):
+                add_weight(
+                    feature.counts + 2 * (level * job.n_classes + job.classes[label]), weight[0], 0)
+                weight += 1
+
+
+def count_rows(list counts not None, const int32_t[:, ::1] codes, const int32_t[::1] labels,
+               const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t n_threads):
+    """Add row i's weight to level `codes[j, i]` and class `classes[labels[i]]` of `counts[j]`.
+
+    A code is -1 for a gap, or else one of the levels. Without codes, every row has level 0.
+    """
+    cdef Py_ssize_t j, n_features = len(counts), n_rows = labels.shape[0]
+    if n_features == 0 or n_rows == 0:
+        return
+    if codes is not None and (codes.shape[0] != n_features or codes.shape[1] != n_rows):
+        raise ValueError("The codes do not fit the counts or the labels.")
+    cdef cnp.ndarray features = new_buffer(n_features * sizeof(Feature) // sizeof(double), False)
+    cdef CountJob job = CountJob(
+        <Feature*>start_of(features), &classes[0], n_rows, (<Counts?>counts[0]).n_classes, 1)
+    cdef CodedRows rows = CodedRows(NULL, &labels[0], address_of(weights), 0, classes.shape[0])
+    for j in range(n_features):
+        rows.n_levels = (<Counts?>counts[j]).n_levels
+        (<Counts>counts[j]).totals = None
+        if codes is not None:
+            rows.levels = &codes[j, 0]
+        job.features[j] = Feature(rows, (<Counts>counts[j]).data, NULL, 0)
+    run_count_job(&job, n_features, n_threads)
+
+
+cdef int run_count_job(CountJob* job, Py_ssize_t n_features, Py_ssize_t n_threads) except -1:
+    cdef Py_ssize_t j, n_large = 0, n_bins = 0, n_stripes = n_spans(STRIPE_ROWS, job.n_rows)
+    cdef Feature* feature
+    for j in range(n_features):
+        if suits_histogram(&job.features[j].rows, job.n_rows):
+            n_bins += n_stripes * n_cells(&job.features[j].rows)
+        else:
+            n_large += 1
+    cdef double nanoseconds = job.n_rows * (0.4 * n_features + 2.0 * n_large)
+    cdef cnp.ndarray memory = new_buffer(n_bins, False)
+    cdef double* bins = start_of(memory)
+    for j in range(n_features):
+        feature = job.features + j
+        if suits_histogram(&feature.rows, job.n_rows):
+            feature.n_parts, feature.histograms = n_stripes, bins
+            bins += n_stripes * n_cells(&feature.rows)
+        else:
+            feature.n_parts = n_spans(n_large, useful_threads(nanoseconds, n_threads))
+        job.most_parts = max(job.most_parts, feature.n_parts)
+    run_tasks(count_task, job, n_features * job.most_parts, nanoseconds, 0, n_threads)
+    for j in range(n_features):
+        if job.features[j].histograms != NULL:
+            add_histograms(job, job.features + j)
+    return 0
+
+
+def count_hits(const int32_t[::1] predicted, const int32_t[::1] codes,
+               const Py_ssize_t[::1] classes, const double[::1] weights):
+    """The weight of the rows where `predicted[i] == classes[codes[i]]`, and of all rows."""
+    cdef Py_ssize_t i, block, n_hits = 0, n = codes.shape[0]
+    cdef double hits = 0, total = 0, block_hits, block_total
+    cdef Span rows
+    if weights is None:
+        for i in range(n):
+            n_hits += predicted[i] == classes[codes[i]]
+        return <double>n_hits, <double>n
+    for block in range(n_spans(SCORED_ROWS, n)):
+        rows, block_hits, block_total = nth_span(block, SCORED_ROWS, n), 0, 0
+        for i in range(rows.start, rows.stop):
+            block_hits += weights[i] * (predicted[i] == classes[codes[i]])
+            block_total += weights[i]
+        hits, total = hits + block_hits, total + block_total
+    return hits, total

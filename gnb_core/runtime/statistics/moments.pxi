@@ -1,0 +1,243 @@
+# The moments of the numeric features, and the ways to add to them.
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from fastgnb._core.blocks cimport DenseBlock, SparseBlock
+from fastgnb._core.dispatch cimport learning, n_lanes
+from fastgnb._core.memory cimport new_buffer, start_of, view_of
+from fastgnb._core.threads cimport is_stopped, n_spans, run_tasks, useful_threads
+from interface.learning cimport N_PLANES, Batch, ClassRows, Share
+from interface.tables cimport PAD, Span, SparseTable, Table, is_row_major, padded
+
+# A dense block is cut three ways: into stripes of rows, panels of features and groups of classes.
+cdef enum:
+    # Each stripe has moments of its own, and they are merged in order.
+    MOST_STRIPES = 64
+    STRIPE_BYTES = 8_000_000  # for all those moments
+    LEAST_STRIPE_VALUES = 50_000  # fewer would not repay a task
+    STRIPE_COST_IN_ROWS = 50  # making and merging moments, in rows of each class
+    STRIPE_COST_RATIO = 12  # past two stripes, the rows must take this many times as long
+    # A row's panel is long enough to read at memory speed, and one class's sums fit the L1 cache.
+    ROW_PANEL = 512
+    # Each column is a stream of its own, and the CPU follows only so many.
+    COLUMN_PANEL = 32
+    # Panels get narrower where a large block would otherwise give fewer tasks than this.
+    WANTED_TASKS = 16
+    VALUES_PER_WANTED_TASK = 200_000
+    # The sums of more classes times features than this slow the reading of rows in order,
+    MOST_UNGROUPED_CELLS = 3072
+    # and it pays to jump to the rows of a few classes, unless they are narrower than this.
+    NARROWEST_GROUPED_ROW = 96
+    # Sums of more cells than this outgrow every cache, so narrow rows get a few groups too.
+    MOST_CACHED_CELLS = 500_000
+    GROUPS_PAST_CACHE = 8
+    # Each group reads all the labels, which costs about as much as this many features.
+    LABEL_COST_IN_FEATURES = 8
+    # A group gathers its rows from columns value by value, which is this many times slower.
+    COLUMN_GATHER_COST = 4
+
+# The names of `Moments.planes`, in order.
+PLANES = ("weight", "weight_low", "mean", "mean_low", "variance")
+
+# `total` items, in `n_units` units of so many, shared out among `n` spans.
+cdef struct Cut:
+    Py_ssize_t n
+    Py_ssize_t n_units
+    Py_ssize_t unit
+    Py_ssize_t total
+
+cdef struct LearnJob:
+    const Table* table
+    Batch batch
+    Cut stripes
+    Cut panels
+    Cut groups
+    MomentArrays[MOST_STRIPES] moments  # for each stripe
+
+cdef struct SparseLearnJob:
+    const SparseTable* table
+    const double* weights
+    const Py_ssize_t* rows  # grouped by class
+    const Py_ssize_t* class_starts
+    Cut panels
+    MomentArrays* moments
+
+
+cdef inline Cut cut(Py_ssize_t total, Py_ssize_t n, Py_ssize_t unit) noexcept:
+    """Into n spans of whole units, or fewer if there are not enough."""
+    cdef Py_ssize_t n_units = n_spans(unit, total)
+    return Cut(min(n, n_units), n_units, unit, total)
+
+
+cdef inline Span nth(Cut whole, Py_ssize_t i) noexcept nogil:
+    return Span(whole.n_units * i // whole.n * whole.unit,
+                min(whole.n_units * (i + 1) // whole.n * whole.unit, whole.total))
+
+
+cdef inline Py_ssize_t longest(Cut whole) noexcept:
+    return n_spans(whole.n, whole.n_units) * whole.unit
+
+
+cdef Cut cut_stripes(Py_ssize_t n_rows, const MomentArrays* moments) noexcept:
+    """Stripes change the rounding, so they follow from the shape alone."""
+    cdef Py_ssize_t n_bytes = moments.n_classes * N_PLANES * moments.width * sizeof(double)
+    cdef Py_ssize_t break_even = n_rows // (STRIPE_COST_IN_ROWS * moments.n_classes)
+    cdef Py_ssize_t n = 1, most = min(
+        <Py_ssize_t>MOST_STRIPES, max(2, STRIPE_BYTES // n_bytes),
+        n_rows * moments.width // LEAST_STRIPE_VALUES,
+        max(min(break_even // 4, 2), break_even // STRIPE_COST_RATIO))
+    while 2 * n <= most:
+        n *= 2
+    return cut(n_rows, n, 1)
+
+
+cdef Cut cut_panels(const Table* table, Cut stripes, Py_ssize_t n_classes) noexcept:
+    """Gaps can end a panel's runs, so panels also follow from the shape alone."""
+    cdef Py_ssize_t widest = COLUMN_PANEL, n_others = stripes.n, n_tasks = min(
+        <Py_ssize_t>WANTED_TASKS, table.n_rows * table.n_features // VALUES_PER_WANTED_TASK)
+    if is_row_major(table):
+        widest, n_others = ROW_PANEL, stripes.n * n_classes
+    return cut(
+        table.n_features, max(n_spans(widest, table.n_features), n_spans(n_others, n_tasks)), PAD)
+
+
+cdef Cut cut_groups(const LearnJob* job, Py_ssize_t n_classes, Py_ssize_t n_threads) noexcept:
+    """Grouping changes no bit of the result, so it can follow the number of threads."""
+    cdef Py_ssize_t n = n_spans(job.stripes.n * job.panels.n, n_threads)
+    cdef Py_ssize_t width = longest(job.panels)
+    if not is_row_major(job.table):
+        n = n if n >= COLUMN_GATHER_COST else 1
+    elif width >= NARROWEST_GROUPED_ROW and n_classes * width > MOST_UNGROUPED_CELLS:
+        n = max(n, min(n_spans(ROW_PANEL, n_classes * width), width // LABEL_COST_IN_FEATURES))
+    elif n_classes * width > MOST_CACHED_CELLS:
+        n = max(n, <Py_ssize_t>GROUPS_PAST_CACHE)
+    return cut(n_classes, n, 1)
+
+
+cdef bint learn_task(void* context, Py_ssize_t task, double* scratch, void* worker) noexcept nogil:
+    cdef LearnJob* job = <LearnJob*>context
+    cdef Py_ssize_t stripe = task // (job.groups.n * job.panels.n)
+    cdef Share share = Share(nth(job.stripes, stripe), nth(job.panels, task % job.panels.n),
+                             nth(job.groups, task // job.panels.n % job.groups.n))
+    return learning.learn(
+        job.table, &job.batch, &share, &job.moments[stripe], scratch, is_stopped, worker)
+
+
+cdef bint sparse_learn_task(
+    void* context, Py_ssize_t task, double* scratch, void* worker
+) noexcept nogil:
+    cdef SparseLearnJob* job = <SparseLearnJob*>context
+    cdef Py_ssize_t k = task // job.panels.n
+    cdef ClassRows rows = ClassRows(job.table, job.weights, job.rows + job.class_starts[k],
+                                    job.class_starts[k + 1] - job.class_starts[k])
+    return learning.learn_sparse(
+        &rows, nth(job.panels, task % job.panels.n), job.moments, k, scratch, is_stopped, worker)
+
+
+@cython.final
+cdef class Moments:
+    """Weight, mean and variance for each class and feature, without smoothing."""
+
+    def __cinit__(self, Py_ssize_t n_classes, Py_ssize_t n_features):
+        cdef Py_ssize_t width = padded(n_features)
+        self.memory = new_buffer(n_classes * N_PLANES * width, True)
+        self.arrays = MomentArrays(n_classes, n_features, width, start_of(self.memory))
+
+    @property
+    def planes(self):
+        """A view of shape (n_classes, len(PLANES), n_features). Do not keep it to write later."""
+        self.version += 1
+        return view_of(self.memory, self.arrays.planes, cnp.NPY_DOUBLE, (
+            self.arrays.n_classes, <int>N_PLANES, self.arrays.width
+        ))[:, :, :self.arrays.n_features]
+
+    def __reduce__(self):
+        return Moments, (self.arrays.n_classes, self.arrays.n_features), (self.planes,)
+
+    def __setstate__(self, state):
+        self.planes[:] = state[0]
+
+    cpdef void scale(self, double factor) noexcept:
+        """Multiply every weight by `factor`, in place."""
+        cdef Py_ssize_t k
+        self.version += 1
+        for k in range(self.arrays.n_classes):
+            learning.scale_class(&self.arrays, k, factor)
+
+    def in_range(self):
+        """Whether all is finite, and small enough that no merge can overflow."""
+        return learning.in_range(&self.arrays)
+
+    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
+                       bint lengths_agree) except -1:
+        cdef Py_ssize_t i
+        cdef bint fits = lengths_agree and n_features == self.arrays.n_features
+        for i in range(classes.shape[0]):
+            fits &= 0 <= classes[i] < self.arrays.n_classes
+        if not fits:
+            raise ValueError("The features or classes do not fit these moments.")
+        return 0
+
+    def add(self, Moments part, const Py_ssize_t[::1] positions):
+        """Merge in `part`, whose classes have these positions here."""
+        cdef Py_ssize_t k, n = part.arrays.n_classes
+        self.check_fit(part.arrays.n_features, positions, positions.shape[0] == n)
+        self.version += 1
+        for k in range(n):
+            learning.merge_class(&self.arrays, positions[k], &part.arrays, k)
+
+    def learn(self, DenseBlock block not None, const int32_t[::1] codes,
+              const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
+              Py_ssize_t n_threads):
+        """Add rows of class `classes[codes[i]]`. If that fails, the moments are spoilt."""
+        cdef Py_ssize_t n_rows = block.table.n_rows, n_features = self.arrays.n_features
+        cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
+        self.check_fit(block.table.n_features, classes, codes.shape[0] == n_rows)
+        self.version += 1
+        if n_rows == 0 or n_features == 0:
+            return True
+        cdef double effort = n_rows + STRIPE_COST_IN_ROWS * min(n_classes, n_rows) / 2.0
+        cdef double nanoseconds = effort * (1 + self.arrays.width * (0.2 + 1.0 / n_lanes))
+        cdef LearnJob job
+        job.table = &block.table
+        job.batch = Batch(&codes[0], &classes[0], address_of(weights), skip_gaps)
+        job.stripes = cut_stripes(n_rows, &self.arrays)
+        job.panels = cut_panels(job.table, job.stripes, n_classes)
+        job.groups = cut_groups(&job, n_classes, useful_threads(nanoseconds, n_threads))
+        cdef list parts = [Moments(n_classes, n_features) for _ in range(1, job.stripes.n)]
+        job.moments[0] = self.arrays
+        for i in range(1, job.stripes.n):
+            job.moments[i] = (<Moments>parts[i - 1]).arrays
+
+        if not run_tasks(
+            learn_task, &job, job.stripes.n * job.panels.n * job.groups.n, nanoseconds,
+            learning.learn_scratch(longest(job.groups), longest(job.panels)), n_threads,
+        ):
+            return False
+        for i in range(1, job.stripes.n):
+            for k in range(n_classes):
+                learning.merge_class(&self.arrays, k, &job.moments[i], k)
+        return True
+
+    def learn_sparse(self, SparseBlock block not None, const Py_ssize_t[::1] rows,
+                     const Py_ssize_t[::1] class_starts, const double[::1] weights,
+                     Py_ssize_t n_threads):
+        """Fill empty moments. Class k has `rows[class_starts[k]:class_starts[k + 1]]`.
+
+        Absent entries are zeros, and stored NaNs are gaps.
+        """
+        cdef Py_ssize_t n_classes = self.arrays.n_classes, n_features = self.arrays.n_features
+        if block.n_features != n_features or class_starts.shape[0] != n_classes + 1:
+            raise ValueError("The features or classes do not fit these moments.")
+        self.version += 1
+        if rows.shape[0] == 0 or n_features == 0:
+            return True
+        cdef double nanoseconds = 5.0 * block.n_entries + 10.0 * n_classes * self.arrays.width
+        # Panels change no bit of the result here, but each has to search every row.
+        cdef SparseLearnJob job = SparseLearnJob(
+            &block.table, address_of(weights), &rows[0], &class_starts[0],
+            cut(n_features, n_spans(n_classes, useful_threads(nanoseconds, n_threads)), PAD),
+            &self.arrays)
+        return run_tasks(sparse_learn_task, &job, n_classes * job.panels.n, nanoseconds,
+                         learning.learn_sparse_scratch(longest(job.panels)), n_threads) == 1

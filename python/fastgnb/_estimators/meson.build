@@ -1,1 +1,0 @@
-extensions += {'fastgnb._estimators.predictor': files('predictor.pyx')}

@@ -1,3 +1,0 @@
-foreach name : ['classes', 'levels', 'record_plans', 'records', 'schema', 'sequences']
-  extensions += {'fastgnb._input.' + name: files(name + '.pyx')}
-endforeach

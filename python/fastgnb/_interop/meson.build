@@ -1,1 +1,0 @@
-extensions += {'fastgnb._interop.numba_calls': files('numba_calls.pyx')}

@@ -1,1 +1,0 @@
-extensions += {'fastgnb._model.snapshot': files('snapshot.pyx')}

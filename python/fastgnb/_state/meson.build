@@ -1,3 +1,0 @@
-foreach name : ['lock', 'shortcuts', 'state', 'watch']
-  extensions += {'fastgnb._state.' + name: files(name + '.pyx')}
-endforeach
