@@ -27,7 +27,6 @@ SECTIONS = {
     "latency": ("rows", "Latency"),
     "start_up": ("rows", "Start-up"),
     "cliffs": ("cliffs", "Cliffs"),
-    "tasks": ("tasks", "Work for more cores"),
     "scaling": ("batches", "Scaling"),
     "gaps": ("features", "Gaps"),
     "sparse": ("features", "Sparse data"),

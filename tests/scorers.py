@@ -47,9 +47,6 @@ class Estimates:
         accepted = self.scorer.predict(*_block(X, codes), mode, out, self.classes_, n_threads)
         return out if accepted else None
 
-    def count_paths(self, mode, X, codes=None):
-        return self.scorer.count_paths(*_block(X, codes), mode, X.dtype == np.float32)
-
 
 def _block(X, codes):
     codes = None if codes is None else np.ascontiguousarray(codes.T, np.int32)

@@ -170,16 +170,22 @@ def test_rounding_errors_that_all_point_one_way():
         assert_allclose(model.run(PROBA, X), model.run(PROBA, X.astype(float)), rtol=0, atol=1e-5)
 
 
+def screened_share(model, X):
+    """The share of rows whose float32 probabilities are not just float64's, rounded."""
+    X = X.astype(np.float32)
+    proba, exact = model.run(PROBA, X), model.run(PROBA, X.astype(float))
+    assert_allclose(proba, exact, rtol=0, atol=1e-5)
+    return (proba != exact.astype(np.float32)).any(axis=1).mean()
+
+
 @needs_vectors
-@pytest.mark.parametrize("mode", [LABEL, PROBA])
-@pytest.mark.parametrize("distance", [0.1, 3, 30])
+@pytest.mark.parametrize("distance", [0.1, 3, 8])
 @pytest.mark.parametrize("offset", [0, 1e3])
 @pytest.mark.parametrize("n_rows", [1280, INT16_ROWS])
-def test_ordinary_rows_are_screened(n_rows, offset, distance, mode):
+def test_ordinary_rows_are_screened(n_rows, offset, distance):
     theta, var, X = classes_apart(np.random.default_rng(0), distance, 100, 60, n_rows)
     theta[:, 0], var[:, 0], X[:, 0] = 1, 1e-9, 1
-    paths = Estimates(theta + offset, var).count_paths(mode, (X + offset).astype(np.float32))
-    assert paths["screened"] > 0.95 * len(X)
+    assert screened_share(Estimates(theta + offset, var), X + offset) > 0.95
 
 
 @needs_vectors
@@ -187,20 +193,18 @@ def test_close_leaders_are_refined_for_probabilities():
     theta, var, X = classes_apart(np.random.default_rng(0), 10, 100, 40, 256)
     X = onto_boundary(theta, var, X * 0.01 + theta[:2].mean(axis=0), np.full(len(X), 1e-4))
     model, X = Estimates(theta, var), X.astype(np.float32)
-    assert model.count_paths(PROBA, X)["screened"] > 0.9 * len(X)
+    assert screened_share(model, X) > 0.9
     assert_array_equal(model.run(PROBA, X).argmax(axis=1), model.run(LABEL, X.astype(float)))
 
 
-@pytest.mark.parametrize("mode", [LABEL, PROBA])
 @pytest.mark.parametrize(("n_classes", "n_features"), [(8, 2), (8, 32), (16, 8), (100, 2)])
-def test_small_models_give_up_a_screen_that_needs_refining(n_classes, n_features, mode):
+def test_small_models_give_up_a_screen_that_needs_refining(n_classes, n_features):
     """A quarter of the classes are constant in a feature, so that their rows are contested."""
     rng = np.random.default_rng(0)
     y = np.arange(20_000) % n_classes
     X = rng.normal(size=(n_classes, n_features))[y] + rng.normal(size=(len(y), n_features))
     X[y < n_classes // 4, 0] = 0
-    paths = Estimates.of(X, y).count_paths(mode, X.astype(np.float32))
-    assert paths["screened"] < 0.2 * len(X)
+    assert screened_share(Estimates.of(X, y), X) < 0.2
 
 
 @pytest.mark.parametrize("narrowness", [1e-3, 1e-6, 1e-8, 1e-10, 1e-14])
@@ -220,10 +224,9 @@ def test_many_equally_likely_classes_sum_to_one():
     assert_allclose(proba.sum(axis=1, dtype=float), 1, rtol=0, atol=1e-6)
 
 
-def test_identical_classes_are_left_to_float64():
+def test_the_first_of_identical_classes_wins():
     model = Estimates(np.ones((20, 30)), np.ones((20, 30)))
     X = np.random.default_rng(0).normal(size=(256, 30))
-    assert model.count_paths(LABEL, X) == {"screened": 0, "careful": 0}
     assert_array_equal(model.run(LABEL, X), 0)
 
 

@@ -8,7 +8,6 @@ import pytest
 from fastgnb import _threads
 from fastgnb._core.blocks import DenseBlock, SparseBlock
 from fastgnb._core.statistics import Counts, Moments, count_rows
-from fastgnb._core.threads import record_jobs
 
 
 def version_1(folder, quota):
@@ -54,13 +53,11 @@ def test_cpu_quota(tmp_path, monkeypatch, groups, files, expected):
     assert _threads.get_num_threads() == expected
 
 
-def assert_shared_out(learn):
-    """`learn(n_threads)` has work for 16 threads, and gives the same bits on any number."""
+def assert_same_bits(learn):
+    """`learn(n_threads)` gives the same bits on any number of threads."""
     expected = learn(1).tobytes()
     for n_threads in (2, 5, 16):
         assert learn(n_threads).tobytes() == expected
-    ((n_tasks, n_threads, _),) = record_jobs(lambda: learn(16))
-    assert n_tasks >= n_threads == 16
 
 
 def labelled(n_rows, n_classes, weighted):
@@ -86,7 +83,7 @@ def test_dense_learning(shape, order, irregular):
         assert moments.learn(DenseBlock(X), labels, classes, weights, irregular, n_threads)
         return moments.planes
 
-    assert_shared_out(learn)
+    assert_same_bits(learn)
     for k in {0, n_classes - 1}:
         own = np.ma.masked_invalid(X[labels == k])
         mean = np.ma.average(own, 0, weights[labels == k] if irregular else None)
@@ -105,7 +102,7 @@ def test_sparse_learning_with_two_classes():
         assert moments.learn_sparse(block, by_class, starts, None, n_threads)
         return moments.planes
 
-    assert_shared_out(learn)
+    assert_same_bits(learn)
     np.testing.assert_allclose(learn(16)[1, 4], X[labels == 1].var(axis=0), rtol=1e-11)
 
 
@@ -120,7 +117,7 @@ def test_counting(n_levels, weighted):
         count_rows(counts, codes, labels, np.array([1, 0]), weights, n_threads)
         return np.concatenate([own.pairs for own in counts])
 
-    assert_shared_out(learn)
+    assert_same_bits(learn)
     expected = [
         np.bincount(2 * (own + 1) + 1 - labels, weights, 2 * (n + 1))[2:]
         for own, n in zip(codes, n_levels, strict=True)

@@ -39,7 +39,7 @@ cdef struct GapCoefficients:
     double* base  # (n_classes padded,): the priors' share
 
 cdef enum:
-    SPARSE_MEAN, SPARSE_WEIGHT, SPARSE_WEIGHT_LOW, N_SPARSE_PLANES
+    SPARSE_MEAN, SPARSE_HALF_PRECISION, SPARSE_HALF_PRECISION_LOW, N_SPARSE_PLANES
 
 # For rows that are mostly zeros; see kernels/predict_sparse.pxi.
 cdef struct SparseCoefficients:
@@ -59,27 +59,22 @@ cdef struct ScreenClass:
 
 # For a first look at many classes, in float32 or in int16; see kernels/screen_costs.pxi.
 cdef struct Screen:
-    Py_ssize_t run  # how many features are summed at a time: a power of two from PAD to 64
+    Py_ssize_t segment  # how many features are summed at a time: a power of two from PAD to 64
     double* centre  # (width,)
     double* scale  # (width,)
-    double* reference  # (width,): scale ** 2
+    double* scale_squared  # (width,)
     # In float32:
-    float* quadratic  # (n_runs, n_classes, run)
+    float* quadratic  # (n_segments, n_classes, segment)
     float* linear  # the same
     # Or else in int16:
-    uint32_t* pairs  # (n_runs, n_classes, run): both coefficients, as multiples of a step
-    float* steps  # (n_runs, n_classes)
+    uint32_t* int16_pairs  # (n_segments, n_classes, segment): both coefficients, in steps
+    float* steps  # (n_segments, n_classes)
     # In both:
     float* zeros  # (n_classes,): what the sums start from
     ScreenClass* classes  # (n_classes,)
     const Screen* finer  # what to go on with if this one does not pay; NULL for float64
 
-# Counts of rows by the path that they took.
-cdef struct Tally:
-    Py_ssize_t careful
-    Py_ssize_t screened
-
-# A class's cost for a row is base + sum(weight * (x - mean) ** 2) + the levels' costs:
+# A class's cost for a row is base + sum(half_precision * (x - mean) ** 2) + the levels' costs:
 # minus its joint log probability, up to a term that all classes share.
 cdef struct Coefficients:
     Gaussians gaussians
@@ -88,7 +83,7 @@ cdef struct Coefficients:
     bint skip_gaps
     bint joint  # whether the shared term is kept
     # `prepare` fills in these.
-    double* weight  # (n_classes, width): 1 / (2 variance), or 0 where it makes no difference
+    double* half_precision  # (n_classes, width): 1 / (2 variance), or 0 where it cancels
     double* base  # (n_classes padded,); infinite for a class that cannot win
     double relative_error  # bounds a cost's rounding error, as a share of that cost
     DeficitRatio deficit_ratio
@@ -97,7 +92,6 @@ cdef struct Coefficients:
     const SparseCoefficients* sparse
     const Screen* screen  # only for labels and float32 probabilities
     const double* shared_costs  # see kernels/shared_costs.pxi
-    Tally* tally
 
 cdef enum Mode:
     LABEL, PROBA, LOG_PROBA, JOINT

@@ -14,18 +14,18 @@ cdef inline DeficitRatio deficit_ratio_for(double scale) noexcept nogil:
     return DeficitRatio(unit, unit / scale)
 
 
-cdef inline vec handicap(vec base, vec bias) noexcept nogil:
+cdef inline vec calibrated_base(vec base, vec bias) noexcept nogil:
     """The calibrated cost at a deficit of 0. A class that cannot win stays out of reach."""
     return if_less(base, splat(INFINITY), -bias, base)
 
 
 cdef inline vec calibrated_cost(
-    const Coefficients* model, vec deficit, vec handicap
+    const Coefficients* model, vec deficit, vec base
 ) noexcept nogil:
     cdef double unit = model.deficit_ratio.unit
     cdef vec rise = minimum(deficit * model.deficit_ratio.slope, splat(DBL_MAX))
     cdef vec logarithm = log_from(rise + unit, exponent_of(splat(unit)), rise * (1 / unit), True)
-    return multiply_add(logarithm, splat(model.calibration.power), handicap)
+    return multiply_add(logarithm, splat(model.calibration.power), base)
 
 
 cdef bint find_label_lines(const Coefficients* model, Line* lines) noexcept nogil:

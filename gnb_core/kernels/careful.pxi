@@ -20,12 +20,13 @@ cdef double shrunk_excess(
     # With distances d from the narrower Gaussian (n) and the wider one (w):
     #   dn**2 / vn - dw**2 / vw = (dn + dw) (mw - mn) / vw + dn**2 ((vw - vn) / vw) / vn
     # Equal means zero the first term and equal variances the second, however far x is.
-    cdef Py_ssize_t j, row_a = a * gaussians.width, row_b = b * gaussians.width
+    cdef Py_ssize_t j, j_vector, row_a = a * gaussians.width, row_b = b * gaussians.width
     cdef vec x, ma, mb, va, vb, narrow_mean, wide_mean, narrow, wide, half = splat(0.5)
     cdef Pair distance, reach, middle, term, total = pair(zero(), zero())
     cdef vec step = splat(ldexp(1, -SHRINK_BITS))
     cdef int _shrink
-    for j from 0 <= j < n by LANES:
+    for j_vector in range(vectors_for(n)):
+        j = j_vector * LANES
         x = load(row + j)
         ma = load(gaussians.mean + row_a + j)
         mb = load(gaussians.mean + row_b + j)

@@ -52,9 +52,10 @@ cdef inline bint finish_bases(
     const Coefficients* model, double* base, const double* exponents, double n_gaussians
 ) noexcept nogil:
     """Add the exponents to the bases, drop what all share, and say if any class can win."""
-    cdef Py_ssize_t k, n_classes = model.gaussians.n_classes
+    cdef Py_ssize_t k, k_vector, n_classes = model.gaussians.n_classes
     cdef vec least_base = splat(INFINITY), least_exponent = least_base
-    for k from 0 <= k < n_classes by LANES:
+    for k_vector in range(vectors_for(n_classes)):
+        k = k_vector * LANES
         least_base = minimum(load(base + k), least_base)
         least_exponent = if_less(load(base + k), splat(INFINITY),
                                  minimum(load(exponents + k), least_exponent), least_exponent)
@@ -63,7 +64,8 @@ cdef inline bint finish_bases(
         return False
     if model.joint:
         shared_base, shared_exponent = 0, -n_gaussians * LOG2_OF_TWO_PI
-    for k from 0 <= k < n_classes by LANES:
+    for k_vector in range(vectors_for(n_classes)):
+        k = k_vector * LANES
         store(base + k, load(base + k) + (
             (load(exponents + k) - shared_exponent) * (0.5 * M_LN2) - shared_base))
     return True
@@ -72,14 +74,15 @@ cdef inline bint finish_bases(
 cdef inline double mark_used_features(const Coefficients* model, double* used) noexcept nogil:
     """Write 1 for each feature that enters the cost and 0 for the rest. Returns their number."""
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t j, k, first = -1, width = gaussians.width
+    cdef Py_ssize_t j, j_vector, k, first = -1, width = gaussians.width
     cdef vec one = splat(1.0), n_used = zero(), variance, marked
     for k in range(gaussians.n_classes):
         if gaussians.count[k] == 0:
             continue
         first = k if first < 0 else first
         n_used = zero()
-        for j from 0 <= j < width by LANES:
+        for j_vector in range(vectors_for(width)):
+            j = j_vector * LANES
             variance = load(gaussians.variance + k * width + j)
             if k == first:
                 # Variances that underflowed only seem equal.
@@ -103,10 +106,10 @@ cdef bint prepare(Coefficients* out, double* scratch) noexcept nogil:
     `scratch` holds a padded row and a padded number for each class.
     """
     cdef Gaussians gaussians = out.gaussians
-    cdef Py_ssize_t first, j, k, width = gaussians.width
+    cdef Py_ssize_t first, first_vector, j, j_vector, k, width = gaussians.width
     cdef double* used = scratch
     cdef double* exponents = scratch + width
-    cdef double* weight = out.weight
+    cdef double* half_precision = out.half_precision
     cdef vec variance, half, one = splat(1.0), narrowest = one, too_wide = zero()
     cdef double n_used = mark_used_features(out, used)
     cdef Products products
@@ -115,22 +118,24 @@ cdef bint prepare(Coefficients* out, double* scratch) noexcept nogil:
     if is_calibrated(out):
         out.deficit_ratio = deficit_ratio_for(out.calibration.scale)
 
-    for first from 0 <= first < gaussians.n_classes by LANES:
+    for first_vector in range(vectors_for(gaussians.n_classes)):
+        first = first_vector * LANES
         for c in range(LANES):
             k = first + c
             start_product(&products, c)
             if k >= gaussians.n_classes:
                 continue
             if gaussians.count[k] == 0:
-                memset(weight + k * width, 0, width * sizeof(double))
+                memset(half_precision + k * width, 0, width * sizeof(double))
                 continue
             half = splat(0.5 if gaussians.prior[k] > 0 else 0)
-            for j from 0 <= j < width by LANES:
+            for j_vector in range(vectors_for(width)):
+                j = j_vector * LANES
                 variance = load(gaussians.variance + k * width + j)
                 too_wide = if_less(variance, splat(WIDEST_VARIANCE), too_wide, one)
                 variance = if_equal(load(used + j), zero(), one, variance)
                 narrowest = minimum(variance, narrowest)
-                store(weight + k * width + j, half * load(used + j) / variance)
+                store(half_precision + k * width + j, half * load(used + j) / variance)
                 multiply_into(&products, c, variance)
         start_bases(&gaussians, first, &products, out.base, exponents)
     if lane_min(narrowest) < DBL_MIN or lane_sum(too_wide) > 0:
@@ -143,19 +148,21 @@ cdef void find_bases_with_gaps(
 ) noexcept nogil:
     """Write the bases that the model would have without the features that are NaN in the row."""
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t first, j, k = 0, width = gaussians.width
+    cdef Py_ssize_t first, first_vector, j, j_vector, k = 0, width = gaussians.width
     cdef vec counts, n_used = zero(), one = splat(1.0)
     cdef Products products
     cdef int c
     while not can_win(gaussians, k):
         k += 1
-    cdef const double* weight = model.weight + k * width  # positive for the features in use
-    for first from 0 <= first < gaussians.n_classes by LANES:
+    cdef const double* used = model.half_precision + k * width  # positive for the features in use
+    for first_vector in range(vectors_for(gaussians.n_classes)):
+        first = first_vector * LANES
         for c in range(LANES):
             start_product(&products, c)
         n_used = zero()
-        for j from 0 <= j < gaussians.n_features by LANES:
-            counts = if_less(zero(), if_present(load(row + j), load(weight + j)), one, zero())
+        for j_vector in range(vectors_for(gaussians.n_features)):
+            j = j_vector * LANES
+            counts = if_less(zero(), if_present(load(row + j), load(used + j)), one, zero())
             n_used = n_used + counts
             for c in range(LANES):
                 if first + c < gaussians.n_classes:
@@ -170,19 +177,24 @@ cdef void prepare_gaps(
 ) noexcept nogil:
     """Fill in the arrays of `out`. `narrowest` is scratch for a padded row."""
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t j, k, at, width = gaussians.width
+    cdef Py_ssize_t j, j_vector, k, k_vector, at, width = gaussians.width
     cdef vec power, log_term
-    for k from 0 <= k < gaussians.n_classes by LANES:
+    for k_vector in range(vectors_for(gaussians.n_classes)):
+        k = k_vector * LANES
         store(out.base + k, minus_log_priors(gaussians, k))
-    for j from 0 <= j < width by LANES:
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         store(narrowest + j, splat(DBL_MAX))
     for k in range(gaussians.n_classes):
-        for j from 0 <= j < width * can_win(gaussians, k) by LANES:
+        for j_vector in range(vectors_for(width * can_win(gaussians, k))):
+            j = j_vector * LANES
             store(narrowest + j,
                   minimum(load(gaussians.variance + k * width + j), load(narrowest + j)))
     for k in range(gaussians.n_classes):
-        for j from 0 <= j < width by LANES:
+        for j_vector in range(vectors_for(width)):
+            j = j_vector * LANES
             at = k * width + j
             power = splat(-LOG2_OF_TWO_PI) if model.joint else exponent_of(load(narrowest + j))
             log_term = 0.5 * log_over(load(gaussians.variance + at), power)
-            store(out.log_term + at, if_less(zero(), load(model.weight + at), log_term, zero()))
+            store(out.log_term + at,
+                  if_less(zero(), load(model.half_precision + at), log_term, zero()))

@@ -46,8 +46,9 @@ cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nog
     cdef uint32_t turn, n_turns = 1 if compares else count_turns(
         rows.stop - rows.start, n_with_gaps, sizeof(double))
     memset(bins, 0, n_with_gaps * n_turns * sizeof(double))
-    for first from rows.start <= first < rows.stop by CHUNK_ROWS:
-        n = min(rows.stop - first, <Py_ssize_t>CHUNK_ROWS)
+    while rows.start < rows.stop:
+        first, n = rows.start, min(rows.stop - rows.start, <Py_ssize_t>CHUNK_ROWS)
+        rows.start += n
         find_cells(coded, first, n, cells)
         if compares:
             count_by_comparing(cells, n, n_cells, bins)
@@ -65,8 +66,9 @@ cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nog
 cdef void log_ratios(const double* a, const double* b, Py_ssize_t n, double* out) noexcept nogil:
     """Write log(a / b), or 0 where a <= b, in whole vectors. No ratio can overflow."""
     cdef vec x, y, least = splat(DBL_MIN)
-    cdef Py_ssize_t i
-    for i from 0 <= i < n by LANES:
+    cdef Py_ssize_t i, i_vector
+    for i_vector in range(vectors_for(n)):
+        i = i_vector * LANES
         y = maximum(load(b + i), least)
         x = maximum(load(a + i), y)
         store(out + i, log_over(mantissa_of(x) / mantissa_of(y), exponent_of(y) - exponent_of(x)))

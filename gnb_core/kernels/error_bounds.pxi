@@ -74,10 +74,11 @@ cdef inline bint needs_care(
 ) noexcept nogil:
     """Whether one row's quick costs leave its result in doubt."""
     cdef vec n_rivals = zero(), cost
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, k_vector
     if first_lane(safe_deficit(model, splat(least), mode)) < 0:
         return False
-    for k from 0 <= k < model.gaussians.n_classes by LANES:
+    for k_vector in range(vectors_for(model.gaussians.n_classes)):
+        k = k_vector * LANES
         cost = load(costs + k)
         n_rivals = n_rivals + if_equal(
             cost, splat(least), splat(1.0), is_doubtful(model, splat(least), cost, mode))

@@ -4,24 +4,87 @@ The files are included as text, so that the C compiler inlines the vector operat
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.float cimport DBL_MAX
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN, FLT_EPSILON, FLT_MAX
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_SQRT2, NAN
-from libc.math cimport fabs
+from libc.math cimport expm1, fabs, frexp, isfinite, ldexp, rint, sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from interface.learning cimport (
+    ALL_CLASSES, CAPPED, MEAN, MEAN_LOW, MOST_BINS, N_PLANES, OWN, POOLED_AT_ONCE, VARIANCE, WEIGHT,
+    WEIGHT_LOW, Batch, ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels,
+    MomentArrays, Share, Smoothing, n_parents,
+)
+from interface.scoring cimport (
+    BY_ENTRY, BY_ROW, BY_SCREEN, BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, N_SPARSE_PLANES, PROBA,
+    SPARSE_HALF_PRECISION, SPARSE_HALF_PRECISION_LOW, SPARSE_MEAN, Coefficients, DeficitRatio,
+    GapCoefficients, Gaussians, Mode, Output, Route, ScoringKernels, Screen, ScreenClass,
+    SparseCoefficients,
+)
 from interface.tables cimport (
     BIT, BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, PAD, UINT16, UINT32, UINT64, Column,
-    Kind, Table, is_row_major, padded,
+    Kind, Span, SparseTable, Table, is_row_major, padded,
 )
 
 include "vectors.pxi"
 include "pairs.pxi"
-include "widening.pxi"
-include "windows.pxi"
-include "tiles.pxi"
-include "learning.pxi"
-include "scoring.pxi"
+include "reading.pxi"
+
+# Learning
+include "moments.pxi"
+include "smoothing.pxi"
+include "learn_dense.pxi"
+include "learn_sparse.pxi"
+include "counting.pxi"
+
+# Predicting
+include "workspace.pxi"
+include "error_bounds.pxi"
+include "calibration.pxi"
+include "coefficients.pxi"
+include "levels.pxi"
+include "careful.pxi"
+include "results.pxi"
+include "predict_row.pxi"
+include "predict_sparse.pxi"
+include "tile_costs.pxi"
+include "screen_costs.pxi"
+include "screen.pxi"
+include "screen_probabilities.pxi"
+include "shared_costs.pxi"
+include "predict_dense.pxi"
+
+cdef LearningKernels learning
+learning.read_row = read_row
+learning.learn_scratch = learn_scratch
+learning.learn = learn
+learning.learn_row = learn_row
+learning.learn_sparse_scratch = learn_sparse_scratch
+learning.learn_sparse = learn_sparse
+learning.histogram = histogram
+learning.log_ratios = log_ratios
+learning.scale_class = scale_class
+learning.merge_class = merge_class
+learning.in_range = in_range
+learning.smooth = smooth
+learning_table = PyCapsule_New(&learning, "fastgnb.learning", NULL)
+
+cdef ScoringKernels scoring
+scoring.prepare = prepare
+scoring.prepare_gaps = prepare_gaps
+scoring.prepare_sparse = prepare_sparse
+scoring.has_zero_means = has_zero_means
+scoring.suits_screen = suits_screen
+scoring.prepare_screen = prepare_screen
+scoring.screen_pays = screen_pays
+scoring.route_scratch = route_scratch
+scoring.predict_scratch = predict_scratch
+scoring.predict = predict
+scoring.share_costs = share_costs
+scoring.screen_rows = SCREEN_ROWS
+scoring.predict_sparse = predict_sparse
+scoring.feature_excesses = feature_excesses
+scoring_table = PyCapsule_New(&scoring, "fastgnb.scoring", NULL)
 
 lanes = LANES

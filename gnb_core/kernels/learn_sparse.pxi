@@ -73,7 +73,8 @@ cdef inline void merge_entries(
     cdef double[LANES] values
     cdef (double*)[LANES] cells
     cdef Py_ssize_t i, plane, first, entry
-    for first from entries.start <= first < entries.stop by LANES:
+    first = entries.start
+    while first < entries.stop:
         for i in range(LANES):
             # Spare lanes repeat the last entry, and store the same result again.
             entry = min(first + i, entries.stop - 1)
@@ -85,6 +86,7 @@ cdef inline void merge_entries(
         for i in range(LANES):
             for plane in range(N_PLANES):
                 cells[i][plane * width] = gathered[plane * LANES + i]
+        first += LANES
 
 
 cdef inline Pair pair_difference(Pair a, Pair b) noexcept nogil:
@@ -101,7 +103,8 @@ cdef inline void merge_zeros(
     cdef double least = LEAST_REMAINDER * first_lane(total.high) if rows.weights != NULL else 0
     cdef Py_ssize_t i, j, width = moments.width
     cdef Pair gaps, own
-    for j from features.start <= j < features.stop by LANES:
+    j = features.start
+    while j < features.stop:
         gaps = gap_weights(sums, j - features.start)
         own = load_moment(planes + j, width).weight
         store(absent, pair_difference(pair_difference(total, gaps), own).high)
@@ -117,6 +120,7 @@ cdef inline void merge_zeros(
             if_equal(gaps.high, zero(), total.high, own.high), features.stop - j))
         store(planes + WEIGHT_LOW * width + j, first_lanes(
             if_equal(gaps.high, zero(), total.low, own.low), features.stop - j))
+        j += LANES
 
 
 cdef bint learn_sparse(

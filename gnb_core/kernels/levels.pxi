@@ -41,14 +41,17 @@ cdef inline vec level_costs(
 
 
 cdef void add_row_levels(const Coefficients* model, RowCodes codes, double* costs) noexcept nogil:
-    cdef Py_ssize_t first, j, k, n_features = model.levels.n_features
+    cdef Py_ssize_t first, j, k, k_vector, n_features = model.levels.n_features
     cdef vec total
-    for k from 0 <= k < model.gaussians.n_classes by LANES:
-        for first from 0 <= first < n_features by CHUNK:
+    for k_vector in range(vectors_for(model.gaussians.n_classes)):
+        k = k_vector * LANES
+        first = 0
+        while first < n_features:
             total = zero()
             for j in range(first, min(first + CHUNK, n_features)):
                 total = total + level_costs(model, codes, j, k)
             store(costs + k, load(costs + k) + total)
+            first += CHUNK
 
 
 cdef inline void add_located_costs(
@@ -74,19 +77,24 @@ cdef void add_tile_levels(
     const Coefficients* model, RowCodes codes, Py_ssize_t n_rows, double* costs
 ) noexcept nogil:
     """Add to the costs of a tile, whose first row has these codes."""
-    cdef Py_ssize_t first, j, k, row, n_features, n_classes = model.gaussians.n_classes
+    cdef Py_ssize_t first, j, k, k_vector, row, row_vector, n_features
+    cdef Py_ssize_t n_classes = model.gaussians.n_classes
     cdef size_t[CHUNK * TILE_ROWS] places
-    for first from 0 <= first < model.levels.n_features by CHUNK:
+    first = 0
+    while first < model.levels.n_features:
         n_features = min(model.levels.n_features - first, <Py_ssize_t>CHUNK)
         if n_rows < TILE_ROWS:
             memset(places, 0, n_features * TILE_ROWS * sizeof(size_t))
-        for k from 0 <= k < n_classes by LANES:
+        for k_vector in range(vectors_for(n_classes)):
+            k = k_vector * LANES
             for j in range(n_features):
                 prefetch(codes.first + (first + j) * codes.stride + CODES_AHEAD)
                 locate_levels(model, codes, first + j, k, n_rows, places + j * TILE_ROWS)
-            for row from 0 <= row < n_rows by LANES:
+            for row_vector in range(vectors_for(n_rows)):
+                row = row_vector * LANES
                 add_located_costs(model.levels.costs, places + row, n_features, n_classes - k,
                                   costs + k * TILE_ROWS + row)
+        first += CHUNK
 
 
 cdef double levels_excess(

@@ -90,10 +90,11 @@ cdef void merge_class(
     """Add class `part_k` of `part` to class k of `into`."""
     cdef double* target = planes_of(into, k)
     cdef const double* source = planes_of(part, part_k)
-    cdef Py_ssize_t j, width = into.width
+    cdef Py_ssize_t j, j_vector, width = into.width
     if is_empty(part, part_k):
         return
-    for j from 0 <= j < width by LANES:
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         merge_into(target + j, width, load_moment(source + j, width))
 
 
@@ -102,8 +103,9 @@ cdef void scale_class(MomentArrays* moments, Py_ssize_t k, double factor) noexce
     cdef double* high = planes_of(moments, k) + WEIGHT * moments.width
     cdef double* low = planes_of(moments, k) + WEIGHT_LOW * moments.width
     cdef vec least = splat(DBL_MIN), weight
-    cdef Py_ssize_t j
-    for j from 0 <= j < moments.width by LANES:
+    cdef Py_ssize_t j, j_vector
+    for j_vector in range(vectors_for(moments.width)):
+        j = j_vector * LANES
         weight = load(high + j) * factor
         store(low + j, if_less(least, weight, load(low + j) * factor, zero()))
         store(high + j, maximum(weight, minimum(load(high + j), least)))
@@ -118,10 +120,11 @@ cdef inline vec out_of_range(vec mean, vec variance) noexcept nogil:
 cdef bint in_range(const MomentArrays* moments) noexcept nogil:
     cdef vec faults = zero()
     cdef const double* planes
-    cdef Py_ssize_t k, j, width = moments.width
+    cdef Py_ssize_t k, j, j_vector, width = moments.width
     for k in range(moments.n_classes):
         planes = planes_of(moments, k)
-        for j from 0 <= j < width by LANES:
+        for j_vector in range(vectors_for(width)):
+            j = j_vector * LANES
             faults = faults + out_of_range(
                 load(planes + MEAN * width + j), load(planes + VARIANCE * width + j))
     return lane_sum(faults) == 0
@@ -129,8 +132,9 @@ cdef bint in_range(const MomentArrays* moments) noexcept nogil:
 
 cdef inline bint row_in_range(const double* row, Py_ssize_t width, bint skip_gaps) noexcept nogil:
     cdef vec x, faults = zero()
-    cdef Py_ssize_t j
-    for j from 0 <= j < width by LANES:
+    cdef Py_ssize_t j, j_vector
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         x = load(row + j)
         faults = faults + out_of_range(if_present(x, x) if skip_gaps else x, zero())
     return lane_sum(faults) == 0
@@ -141,10 +145,11 @@ cdef bint learn_row(
 ) noexcept nogil:
     """Add one zero-padded row in place, or change nothing if it is out of range."""
     cdef double* planes = planes_of(moments, k)
-    cdef Py_ssize_t j, width = moments.width, n_features = moments.n_features
+    cdef Py_ssize_t j, j_vector, width = moments.width, n_features = moments.n_features
     if not row_in_range(row, width, skip_gaps):
         return False
-    for j from 0 <= j < width by LANES:
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         merge_into(planes + j, width,
                    point(load(row + j), first_lanes(splat(weight), n_features - j)))
     return True

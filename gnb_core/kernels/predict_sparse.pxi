@@ -1,7 +1,7 @@
 # Predicting rows that are mostly zeros, in time that follows their other entries.
 #
 # Such a row costs what a row of zeros does, and for each entry
-#   weight * ((x - mean)**2 - mean**2) = weight * x * (x - 2 * mean)
+#   half_precision * ((x - mean)**2 - mean**2) = half_precision * x * (x - 2 * mean)
 # more. A class that never saw a feature makes these terms huge, and they often cancel or tie.
 # So they are all taken in double-double, with classes along the lanes.
 
@@ -21,44 +21,48 @@ cdef enum:
 cdef bint has_zero_means(const Coefficients* model) noexcept nogil:
     """Whether some class has a mean of exactly 0, as when a rare feature never came up in it."""
     cdef vec found = zero()
-    cdef Py_ssize_t at
-    for at from 0 <= at < model.gaussians.n_classes * model.gaussians.width by LANES:
+    cdef Py_ssize_t at, at_vector
+    for at_vector in range(vectors_for(model.gaussians.n_classes * model.gaussians.width)):
+        at = at_vector * LANES
         found = if_equal(load(model.gaussians.mean + at), zero(),
-                         maximum(load(model.weight + at), found), found)
+                         maximum(load(model.half_precision + at), found), found)
     return lane_max(found) > 0
 
 
 cdef void prepare_sparse(const Coefficients* model, SparseCoefficients* out) noexcept nogil:
     """Fill in `out`, whose arrays are zeroed."""
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t j, k, stride = padded(gaussians.n_classes)
+    cdef Py_ssize_t j, k, k_vector, stride = padded(gaussians.n_classes)
     cdef double* mean
     cdef double* high
     cdef double* low
     cdef vec half, largest
-    cdef Pair total, weight
+    cdef Pair total, half_precision
     for j in range(gaussians.n_features):
         mean = out.by_feature + (N_SPARSE_PLANES * j + SPARSE_MEAN) * stride
-        high, low = mean + SPARSE_WEIGHT * stride, mean + SPARSE_WEIGHT_LOW * stride
+        high, low = mean + SPARSE_HALF_PRECISION * stride, mean + SPARSE_HALF_PRECISION_LOW * stride
         for k in range(gaussians.n_classes):
-            if model.weight[k * gaussians.width + j] > 0:
+            if model.half_precision[k * gaussians.width + j] > 0:
                 mean[k] = gaussians.mean[k * gaussians.width + j]
                 high[k] = gaussians.variance[k * gaussians.width + j]
         largest = zero()
-        for k from 0 <= k < stride by LANES:
+        for k_vector in range(vectors_for(stride)):
+            k = k_vector * LANES
             half = if_less(zero(), load(high + k), splat(0.5), zero())
-            weight = pair_quotient(pair(half, zero()), maximum(load(high + k), splat(DBL_MIN)))
-            store(high + k, weight.high)
-            store(low + k, weight.low)
-            largest = maximum(weight.high * load(mean + k) * load(mean + k), largest)
+            half_precision = pair_quotient(
+                pair(half, zero()), maximum(load(high + k), splat(DBL_MIN)))
+            store(high + k, half_precision.high)
+            store(low + k, half_precision.low)
+            largest = maximum(half_precision.high * load(mean + k) * load(mean + k), largest)
         if lane_max(largest) > DISTANT_COST:
             out.distant[out.n_distant] = j
             out.n_distant += 1
             continue
-        for k from 0 <= k < stride by LANES:
-            weight = pair(load(high + k), load(low + k))
+        for k_vector in range(vectors_for(stride)):
+            k = k_vector * LANES
+            half_precision = pair(load(high + k), load(low + k))
             total = pair_sum(pair(load(out.zero_row + k), load(out.zero_row + stride + k)),
-                             times(times(weight, load(mean + k)), load(mean + k)))
+                             times(times(half_precision, load(mean + k)), load(mean + k)))
             store(out.zero_row + k, total.high)
             store(out.zero_row + stride + k, total.low)
     for k in range(gaussians.n_classes):
@@ -73,12 +77,13 @@ cdef inline double sum_entries(
     Returns the size of the logarithms that gaps took out of the bases.
     """
     cdef const SparseCoefficients* sparse = model.sparse
-    cdef Py_ssize_t i, k, plane, stride = padded(model.gaussians.n_classes)
+    cdef Py_ssize_t i, k, k_vector, plane, stride = padded(model.gaussians.n_classes)
     cdef vec x, mean, log_term, logs, most_logs = zero()
     cdef const double* at
-    cdef Pair total, weight, term
+    cdef Pair total, half_precision, term
     cdef Entry entry
-    for k from 0 <= k < model.gaussians.n_classes by LANES:
+    for k_vector in range(vectors_for(model.gaussians.n_classes)):
+        k = k_vector * LANES
         total = pair(load(sparse.zero_row + k), load(sparse.zero_row + stride + k))
         logs = zero()
         for i in range(n_entries):
@@ -88,17 +93,19 @@ cdef inline double sum_entries(
             for plane in range(N_SPARSE_PLANES):
                 prefetch(at + plane * stride + PAD)
             x, mean = splat(entry.value), load(at + SPARSE_MEAN * stride)
-            weight = pair(load(at + SPARSE_WEIGHT * stride), load(at + SPARSE_WEIGHT_LOW * stride))
+            half_precision = pair(load(at + SPARSE_HALF_PRECISION * stride),
+                                  load(at + SPARSE_HALF_PRECISION_LOW * stride))
             if entry.value != entry.value and model.skip_gaps:
                 # A gap costs what the mean does, less log(2 pi variance) / 2.
-                log_term = 0.5 * log_over(weight.high, splat(LOG2_OF_TWO_PI - 1))
-                log_term = if_less(zero(), weight.high, log_term, zero())
+                log_term = 0.5 * log_over(half_precision.high, splat(LOG2_OF_TWO_PI - 1))
+                log_term = if_less(zero(), half_precision.high, log_term, zero())
                 x, total = mean, accumulated(total, pair(log_term, zero()))
                 logs = logs + magnitude(log_term) + 1.0
             if entry.is_distant:
-                term = pair_product(pair_product(weight, exact_sum(x, -mean)), exact_sum(x, -mean))
+                term = pair_product(
+                    pair_product(half_precision, exact_sum(x, -mean)), exact_sum(x, -mean))
             else:
-                term = pair_product(times(weight, x), exact_sum(x, -2.0 * mean))
+                term = pair_product(times(half_precision, x), exact_sum(x, -2.0 * mean))
             total = accumulated(total, term)
         total = plus(total, load(work.costs + k))
         # What cannot win stays infinite, and what overflowed becomes NaN.
@@ -114,12 +121,14 @@ cdef inline void subtract_least(
 ) noexcept nogil:
     """Replace the high parts by each class's deficit. Deficits below `margin` are ties."""
     cdef vec least_low = splat(INFINITY), deficit
-    cdef Py_ssize_t k
-    for k from 0 <= k < n_classes by LANES:
+    cdef Py_ssize_t k, k_vector
+    for k_vector in range(vectors_for(n_classes)):
+        k = k_vector * LANES
         least_low = if_equal(
             load(high + k), splat(least), minimum(load(low + k), least_low), least_low)
     least_low = splat(lane_min(least_low))
-    for k from 0 <= k < n_classes by LANES:
+    for k_vector in range(vectors_for(n_classes)):
+        k = k_vector * LANES
         deficit = (load(high + k) - least) + (load(low + k) - least_low)
         store(high + k, if_less(deficit, splat(margin), zero(), deficit))
 
@@ -129,8 +138,9 @@ cdef bint predict_entries(
     const Output* out, Py_ssize_t row,
 ) noexcept nogil:
     """Predict from `work.entries`, unless one is not finite or even double-double is too coarse."""
-    cdef Py_ssize_t k, n_classes = model.gaussians.n_classes
-    for k from 0 <= k < n_classes by LANES:
+    cdef Py_ssize_t k, k_vector, n_classes = model.gaussians.n_classes
+    for k_vector in range(vectors_for(n_classes)):
+        k = k_vector * LANES
         store(work.costs + k, load(model.base + k))
     if model.levels.n_features:
         add_row_levels(model, codes, work.costs)
@@ -194,14 +204,15 @@ cdef inline Py_ssize_t list_nonzeros(
 ) noexcept nogil:
     """`list_entries` for the dense `work.row`; or -1, if it is not mostly zeros."""
     cdef const SparseCoefficients* sparse = model.sparse
-    cdef Py_ssize_t j, first, n = sparse.n_distant
+    cdef Py_ssize_t j, first, first_vector, n = sparse.n_distant
     cdef Py_ssize_t most = model.gaussians.n_features // LEAST_SPARSITY
     cdef unsigned int nonzero
     cdef vec x
     for j in range(sparse.n_distant):
         work.entries[j] = Entry(work.row[sparse.distant[j]], sparse.distant[j], True)
         work.row[sparse.distant[j]] = 0
-    for first from 0 <= first < model.gaussians.n_features by LANES:
+    for first_vector in range(vectors_for(model.gaussians.n_features)):
+        first = first_vector * LANES
         x = load(work.row + first)
         nonzero = lanes_less(zero(), if_equal(x, zero(), x, splat(1.0)))
         while nonzero and n <= most:

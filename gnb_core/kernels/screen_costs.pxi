@@ -1,14 +1,14 @@
 # The screen's costs: float32 estimates, twice as quick as float64, with bounds on their errors.
 #
 # Each feature is standardised in float64 first, as z = (x - centre) * scale. With
-# r = weight / scale**2 and m = (mean - centre) * scale, a term of the cost is
+# r = half_precision / scale**2 and m = (mean - centre) * scale, a term of the cost is
 #   r * (z - m)**2  =  z**2  +  ((r - 1) * z - 2 * r * m) * z  +  r * m**2.
 # All classes share the first part, and the last joins the base. Only the middle is left to
 # float32, and it is small where classes are alike, which is where errors matter.
 #
 # If feature j's middle part, (a z + b) z, passes through n_j roundings, the Cauchy-Schwarz
 # inequality bounds a cost's error by  FLOAT_ROUNDOFF * (|n a| |z**2| + |n b| |z|).
-# The same sums can be had sooner, with wider bounds; see screen_integers.pxi.
+# The same sums can be had sooner, with wider bounds, in int16; see below.
 
 cdef enum:
     SCREEN_ROWS = 2 * TILE_ROWS
@@ -27,7 +27,7 @@ cdef enum:
     # Those of z (twice), a coefficient, the inner multiply-add, the outer product if it is not
     # fused, and adding the base.
     TERM_ROUNDINGS = 3 + 2 * MULTIPLY_ADD_ROUNDINGS
-    # Terms add up to runs, runs to blocks of so many features, and blocks to the whole.
+    # Terms add up to segments, segments to blocks of so many features, and blocks to the whole.
     SCREEN_BLOCK = 2 * CHUNK
 
 # With a margin for the roundings of the bound itself, and for errors of second order.
@@ -63,30 +63,32 @@ cdef bint suits_screen(const Coefficients* model, Mode mode, bint in_int16) noex
 cdef void find_standard(const Coefficients* model, Screen* out) noexcept nogil:
     """Centre on the average mean, and scale to the average variance, of the classes in play."""
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t j, k, at
+    cdef Py_ssize_t j, j_vector, k, at
     cdef double n_in_play = 0
     cdef vec share
     for k in range(gaussians.n_classes):
         n_in_play += can_win(gaussians, k)
     for k in range(gaussians.n_classes):
-        for j from 0 <= j < gaussians.width * can_win(gaussians, k) by LANES:
+        for j_vector in range(vectors_for(gaussians.width * can_win(gaussians, k))):
+            j = j_vector * LANES
             at = k * gaussians.width + j
-            share = if_less(zero(), load(model.weight + at), splat(1 / n_in_play), zero())
+            share = if_less(zero(), load(model.half_precision + at), splat(1 / n_in_play), zero())
             store(out.centre + j, load(out.centre + j) + share * load(gaussians.mean + at))
             store(out.scale + j, load(out.scale + j) + share * load(gaussians.variance + at))
     for j in range(gaussians.n_features):
-        out.reference[j] = 0.5 / out.scale[j] if out.scale[j] > 0 else 0
-        out.scale[j] = sqrt(out.reference[j])
+        out.scale_squared[j] = 0.5 / out.scale[j] if out.scale[j] > 0 else 0
+        out.scale[j] = sqrt(out.scale_squared[j])
 
 
 cdef inline Py_ssize_t roundings_of(
-    Py_ssize_t j, Py_ssize_t n_features, Py_ssize_t run
+    Py_ssize_t j, Py_ssize_t n_features, Py_ssize_t segment
 ) noexcept nogil:
-    """Feature j's term is rounded again with each later term, run and block that it is added to."""
+    """Feature j's term is rounded again with each later term, segment and block of its sum."""
     cdef Py_ssize_t last = n_features - 1
-    cdef Py_ssize_t last_in_run = min(j | (run - 1), last)
+    cdef Py_ssize_t last_in_segment = min(j | (segment - 1), last)
     cdef Py_ssize_t last_in_block = min(j | (SCREEN_BLOCK - 1), last)
-    return (TERM_ROUNDINGS + (last_in_run - j + 1) + (last_in_block // run - j // run + 1)
+    return (TERM_ROUNDINGS + (last_in_segment - j + 1)
+            + (last_in_block // segment - j // segment + 1)
             + (last // SCREEN_BLOCK - j // SCREEN_BLOCK + (j >= SCREEN_BLOCK)))
 
 
@@ -96,33 +98,37 @@ cdef bint prepare_screen(const Coefficients* model, Screen* out) noexcept nogil:
     It is not if most classes are so narrow in some feature that their bounds tell nothing.
     """
     cdef const Gaussians* gaussians = &model.gaussians
-    cdef Py_ssize_t j, k, n_coarse = 0, width = gaussians.width, n_classes = gaussians.n_classes
-    cdef Py_ssize_t run, place, n_runs = (width - 1) // out.run + 1
+    cdef Py_ssize_t j, j_vector, k, n_coarse = 0
+    cdef Py_ssize_t width = gaussians.width, n_classes = gaussians.n_classes
+    cdef Py_ssize_t segment, place, n_segments = (width - 1) // out.segment + 1
     cdef vec ratio, mean, a, b, roundings, constant, a_norm, b_norm
-    cdef double[CHUNK] run_a, run_b
+    cdef double[CHUNK] segment_a, segment_b
     cdef double lost, base
     find_standard(model, out)
     for k in range(n_classes):
         constant = a_norm = b_norm = zero()
         lost = 0
-        for j from 0 <= j < width by LANES:
-            ratio = load(model.weight + k * width + j)
-            ratio = if_less(zero(), ratio, ratio / load(out.reference + j), splat(1.0))
-            mean = if_less(zero(), load(model.weight + k * width + j), load(out.scale + j)
+        for j_vector in range(vectors_for(width)):
+            j = j_vector * LANES
+            ratio = load(model.half_precision + k * width + j)
+            ratio = if_less(zero(), ratio, ratio / load(out.scale_squared + j), splat(1.0))
+            mean = if_less(zero(), load(model.half_precision + k * width + j), load(out.scale + j)
                            * (load(gaussians.mean + k * width + j) - load(out.centre + j)), zero())
             a, b = ratio - 1.0, -2.0 * ratio * mean
             constant = constant + ratio * mean * mean
-            run, place = j // out.run * n_classes + k, j % out.run
-            if out.pairs != NULL:
-                store(run_a + place, a)
-                store(run_b + place, b)
-                if place + LANES == out.run or j + LANES == width:
-                    lost += round_class_run(run_a, run_b, place + LANES, n_runs,
-                                            out.pairs + run * out.run, out.steps + run) ** 2
+            segment, place = j // out.segment * n_classes + k, j % out.segment
+            if out.int16_pairs != NULL:
+                store(segment_a + place, a)
+                store(segment_b + place, b)
+                if place + LANES == out.segment or j + LANES == width:
+                    lost += round_class_segment(
+                        segment_a, segment_b, place + LANES, n_segments,
+                        out.int16_pairs + segment * out.segment, out.steps + segment) ** 2
                 continue
-            store_floats(out.quadratic + run * out.run + place, a)
-            store_floats(out.linear + run * out.run + place, b)
-            roundings = splat(roundings_of(j, gaussians.n_features, out.run)) - load(LANE_NUMBERS)
+            store_floats(out.quadratic + segment * out.segment + place, a)
+            store_floats(out.linear + segment * out.segment + place, b)
+            roundings = splat(roundings_of(j, gaussians.n_features, out.segment))
+            roundings -= load(LANE_NUMBERS)
             a_norm = multiply_add(roundings * a, roundings * a, a_norm)
             b_norm = multiply_add(roundings * b, roundings * b, b_norm)
         base = model.base[k] + lane_sum(constant) if can_win(gaussians, k) else 0
@@ -184,8 +190,9 @@ cdef void find_screen_costs(
         &sweep.ahead if n_classes < LEAST_SCREENED_CLASSES_TO_HIDE_FETCHING else &nothing)
     cdef int half, v
     memset(norms, 0, sizeof(Norms))
-    sweep.n_classes, sweep.width = n_classes, screen.run
-    for j from 0 <= j < table.n_features by CHUNK:
+    sweep.n_classes, sweep.width = n_classes, screen.segment
+    j = 0
+    while j < table.n_features:
         window = Window(row, SCREEN_ROWS, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
         sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         for half in range(2):
@@ -193,26 +200,97 @@ cdef void find_screen_costs(
             read_window(table, half_window, work, while_reading)
             standardise(screen, work, half_window, half, &part)
         for v in range(TILE_VECTORS):
-            if screen.pairs != NULL:
+            if screen.int16_pairs != NULL:
                 part.fourths[v] += squares_of(&part, v)
             norms.fourths[v] += part.fourths[v]
         for v in range(2 * TILE_VECTORS):
             norms.squares[v] += part.squares[v]
         pace_fetching(&sweep, window.n_features)
-        for first from 0 <= first < window.n_features by screen.run:
+        first = 0
+        while first < window.n_features:
             sweep.costs = work.screen_sums if j < SCREEN_BLOCK else work.block_sums
             sweep.base = NULL if (j + first) % SCREEN_BLOCK else screen.zeros
             sweep.values = work.standard + first * TILE_VECTORS
-            sweep.n_features = min(window.n_features - first, screen.run)
-            at = (j + first) * model.gaussians.n_classes + classes.start * screen.run
-            if screen.pairs != NULL:  # the window is one run
+            sweep.n_features = min(window.n_features - first, screen.segment)
+            at = (j + first) * model.gaussians.n_classes + classes.start * screen.segment
+            if screen.int16_pairs != NULL:  # the window is one segment
                 round_rows(work.standard, window.n_features, part.fourths, row_steps)
-                sweep.first = sweep.second = screen.pairs + at
+                sweep.first = sweep.second = screen.int16_pairs + at
                 sweep.row_steps, sweep.class_steps = row_steps, screen.steps + at // CHUNK
                 sweep_classes(<ints*>NULL, &sweep, TILE_VECTORS, False)
             else:
                 sweep.first, sweep.second = screen.quadratic + at, screen.linear + at
                 sweep_classes(<floats*>NULL, &sweep, TILE_VECTORS, False)
+            first += screen.segment
         if j >= SCREEN_BLOCK and ((j + CHUNK) % SCREEN_BLOCK == 0 or j + CHUNK >= table.n_features):
             for i in range(n_classes * TILE_VECTORS):
                 work.screen_sums[i] += work.block_sums[i]
+        j += CHUNK
+
+
+# The screen's sums in int16: quicker again than float32, and about a hundred times as coarse.
+#
+# Over a segment of features, the middle parts add up to the dot product of the
+# row's u = (z**2, z) and the class's c = (a, b). Each is rounded to whole steps of its own,
+#   u = s U + d,   c = t C + e,
+# and one instruction multiplies a feature's two pairs. The steps give U and C fixed norms, so by
+# the Cauchy-Schwarz inequality U.C fits in an int32, and is exact. What is lost is
+#   |u.c - s t U.C|  =  |d.(t C) + u.e|  <=  s/2 |t C|_1 + |u| |e|.
+# As s = |u| / ROW_NORM, that is |u| times a number that the class knows. By the same inequality,
+# all segments together lose at most the norm of those numbers times |u| for the whole row.
+
+cdef enum:
+    # In steps. Rounding adds less than 6 to each, which leaves their product below 2**31.
+    ROW_NORM = 32700
+    CLASS_NORM = 65500
+    MOST_STEPS = 32767
+    # Those of z (twice), z**2, 1 / s and their product; of U.C, its products with s and t, and
+    # adding the base.
+    INT16_ROUNDINGS = 9
+
+
+cdef double round_class_segment(
+    const double* a, const double* b, Py_ssize_t n, Py_ssize_t n_segments, uint32_t* pairs,
+    float* step,
+) noexcept nogil:
+    """Round n of a class's pairs to a `step`. Returns what they can lose, for a |u| of 1."""
+    cdef double whole_a, whole_b, squares = 0, largest = 0, n_steps = 0, lost = 0
+    cdef Py_ssize_t j
+    for j in range(n):
+        squares += a[j] * a[j] + b[j] * b[j]
+        largest = max(fabs(a[j]), fabs(b[j]), largest)
+    if not squares < LARGEST_SCREEN_COEFFICIENT * LARGEST_SCREEN_COEFFICIENT:
+        return INFINITY
+    step[0] = max((sqrt(squares) + LEAST_NORM) / <double>CLASS_NORM, largest / <double>MOST_STEPS)
+    cdef double t = step[0], per_step = 1 / t
+    for j in range(n):
+        whole_a, whole_b = rint(a[j] * per_step), rint(b[j] * per_step)
+        pairs[j] = <uint32_t><int32_t>whole_a << 16 | <uint16_t><int32_t>whole_b
+        n_steps += fabs(whole_a) + fabs(whole_b)
+        lost += (a[j] - t * whole_a) ** 2 + (b[j] - t * whole_b) ** 2
+    # The first part has the same margin as FLOAT_ROUNDOFF.
+    return 1.001 * (0.5 * t * n_steps / <double>ROW_NORM + sqrt(lost)) + FLOAT_ROUNDOFF * (
+        INT16_ROUNDINGS + n_segments) * t * CLASS_NORM
+
+
+cdef inline void round_rows(
+    floats* standard, Py_ssize_t n_features, const floats* squared_norms, floats* steps
+) noexcept nogil:
+    """Replace a segment's z by the pairs U, given each row's |u|**2, and fill in the rows' steps.
+
+    A row that is out of reach gets meaningless pairs, whose sums wrap around.
+    """
+    cdef floats[TILE_VECTORS] per_step
+    cdef floats z, rounder = splat_floats(FLOAT_ROUNDER)
+    cdef ints both
+    cdef Py_ssize_t j
+    cdef int v
+    for v in range(TILE_VECTORS):
+        steps[v] = root_of(squared_norms[v]) * splat_floats(1 / <double>ROW_NORM)
+        per_step[v] = splat_floats(1) / steps[v]
+    for j in range(n_features):
+        for v in range(TILE_VECTORS):
+            z = standard[j * TILE_VECTORS + v]
+            both = (float_bits(multiply_add_floats(z * z, per_step[v], rounder)) << 16
+                    | float_bits(multiply_add_floats(z, per_step[v], rounder)) & 0xffff)
+            standard[j * TILE_VECTORS + v] = from_float_bits(both)

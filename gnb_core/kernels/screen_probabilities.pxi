@@ -25,7 +25,7 @@ cdef inline Py_ssize_t padded_classes(Py_ssize_t n_classes) noexcept nogil:
     return max(padded(n_classes), (n_classes + FLOAT_LANES - 1) & -FLOAT_LANES)
 
 
-cdef inline void weigh_group(
+cdef inline void exponentiate_group(
     const Workspace* work, const Group* group, Py_ssize_t n_classes, const Output* out
 ) noexcept nogil:
     """Replace the costs by likelihoods, and their bounds by those of the likelihoods."""
@@ -56,10 +56,12 @@ cdef inline floats sum_over_classes(const floats* x, Py_ssize_t n_classes) noexc
     cdef vec low = zero(), high = zero()
     cdef floats part
     cdef Py_ssize_t k
-    for k from 0 <= k < n_classes by PAD:
+    k = 0
+    while k < n_classes:
         part = (((x[k] + x[k + 1]) + (x[k + 2] + x[k + 3]))
                 + ((x[k + 4] + x[k + 5]) + (x[k + 6] + x[k + 7])))
         low, high = low + half_of(part, 0), high + half_of(part, 1)
+        k += PAD
     return joined(low, high)
 
 
@@ -85,12 +87,13 @@ cdef inline void choose_coarsest(
     list_by_row(work, n_classes, n_marks, choice)
 
 
-cdef inline void weigh_refined(const Workspace* work, const Choice* choice) noexcept nogil:
+cdef inline void exponentiate_refined(const Workspace* work, const Choice* choice) noexcept nogil:
     """Give the chosen their exact likelihoods."""
     cdef vec lowest = splat(-NEGLIGIBLE_DEFICIT)  # which takes E past LARGEST_TOTAL
     cdef double* refined = work.refined
-    cdef Py_ssize_t at, c, i
-    for at from 0 <= at < choice.size by LANES:
+    cdef Py_ssize_t at, at_vector, c, i
+    for at_vector in range(vectors_for(choice.size)):
+        at = at_vector * LANES
         store(refined + at, exp_minus(
             maximum(first_lanes(load(refined + at), choice.size - at), lowest)))
     for i in range(FLOAT_LANES):
@@ -118,13 +121,15 @@ cdef inline void write_group(
     cdef float* target = <float*>out.data + row * n_classes
     cdef Py_ssize_t k, n
     cdef int i
-    for k from 0 <= k < n_classes by FLOAT_LANES:
+    k = 0
+    while k < n_classes:
         for i in range(FLOAT_LANES):
             square[i] = likelihoods[k + i] * scale
         transpose_floats(square, rows)
         n = min(n_classes - k, <Py_ssize_t>FLOAT_LANES)
         for i in range(FLOAT_LANES):
             store_first_floats(target + i * n_classes + k, rows[i], n)
+        k += FLOAT_LANES
 
 
 cdef Py_ssize_t write_probabilities(
@@ -135,7 +140,7 @@ cdef Py_ssize_t write_probabilities(
     cdef Py_ssize_t effort = 0, n_classes = model.gaussians.n_classes
     cdef floats total
     cdef Choice choice
-    weigh_group(work, group, n_classes, out)
+    exponentiate_group(work, group, n_classes, out)
     while True:
         total = sum_over_classes(work.group_costs, n_classes)
         choose_coarsest(work, group, n_classes, total, &choice)
@@ -143,7 +148,7 @@ cdef Py_ssize_t write_probabilities(
         if not choice.rows or is_calibrated(model) or effort > ROW_EFFORT * FLOAT_LANES * n_classes:
             break
         refine(table, model, work, norms, group, &choice)
-        weigh_refined(work, &choice)
+        exponentiate_refined(work, &choice)
         effort += REFINING_EFFORT * choice.size
     group.doubtful |= choice.rows
     group.doubtful |= ALL_ROWS & ~(lanes_less_floats(total, splat_floats(LARGEST_TOTAL))

@@ -26,7 +26,8 @@ cdef void share_costs(
     cdef Workspace work
     cdef Norms norms
     part.gaussians.n_classes, part.base = n, model.base + first
-    part.gaussians.mean, part.weight = model.gaussians.mean + skipped, model.weight + skipped
+    part.gaussians.mean = model.gaussians.mean + skipped
+    part.half_precision = model.half_precision + skipped
     if model.gaps != NULL:
         gaps = GapCoefficients(model.gaps.log_term + skipped, model.gaps.base + first)
         part.gaps = &gaps

@@ -15,11 +15,12 @@ cdef double lower_median(const double* values, Py_ssize_t width, double n_positi
     """
     cdef vec x, middle, n_below, below, above, none = splat(INFINITY)
     cdef double low = 0, high = INFINITY
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, j_vector
     while low < high:
         middle = from_bits((to_bits(splat(low)) + to_bits(splat(high))) >> 1)
         n_below, below, above = zero(), zero(), none
-        for j from 0 <= j < width by LANES:
+        for j_vector in range(vectors_for(width)):
+            j = j_vector * LANES
             x = load(values + j)
             above = minimum(if_less(middle, x, x, none), above)
             x = if_less(middle, x, zero(), x)
@@ -37,14 +38,16 @@ cdef inline double shared_variance(
 ) noexcept nogil:
     """The variance that all features take their epsilon from."""
     cdef vec x, varies, largest = zero(), n_varying = zero(), n_narrow = zero()
-    cdef Py_ssize_t j
-    for j from 0 <= j < width by LANES:
+    cdef Py_ssize_t j, j_vector
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         largest = maximum(largest, load(variances + j))
     cdef double widest = -lane_min(-largest)
     if not capped:
         return widest
     # The cap binds only if at least half of the features that vary are narrow.
-    for j from 0 <= j < width by LANES:
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         x = load(variances + j)
         varies = if_less(zero(), x, splat(1.0), zero())
         n_varying = n_varying + varies
@@ -93,7 +96,7 @@ cdef inline Moment pool_classes(const double* at, Py_ssize_t width, Py_ssize_t n
 cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* tree) noexcept nogil:
     """Write the nodes above the changed class, or all of them."""
     cdef MomentArrays children = moments[0], parents = moments[0]
-    cdef Py_ssize_t node, first, j, width = moments.width
+    cdef Py_ssize_t node, first, j, j_vector, width = moments.width
     cdef Span nodes
     parents.planes = tree
     while True:
@@ -104,7 +107,8 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
             nodes = Span(changed, changed + 1)
         for node in range(nodes.start, nodes.stop):
             first = node * POOLED_AT_ONCE
-            for j from 0 <= j < width by LANES:
+            for j_vector in range(vectors_for(width)):
+                j = j_vector * LANES
                 store_moment(planes_of(&parents, node) + j, width, pool_classes(
                     planes_of(&children, first) + j, width,
                     min(children.n_classes - first, <Py_ssize_t>POOLED_AT_ONCE)))
@@ -119,8 +123,9 @@ cdef inline void find_epsilon(
 ) noexcept nogil:
     cdef vec shared = splat(shared_variance(variances, width, smoothing.reference == CAPPED))
     cdef vec factor = splat(smoothing.factor), variance
-    cdef Py_ssize_t j
-    for j from 0 <= j < width by LANES:
+    cdef Py_ssize_t j, j_vector
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         variance = load(variances + j) if smoothing.reference == OWN else shared
         store(epsilon + j, floored(variance * factor, minimum(variance, factor), smoothing.floor))
 
@@ -138,10 +143,11 @@ cdef inline vec estimate_class(
     Py_ssize_t k,
 ) noexcept nogil:
     """Write class k's means and variances. The result's lanes count what it borrows."""
-    cdef Py_ssize_t j, width = out.width
+    cdef Py_ssize_t j, j_vector, width = out.width
     cdef vec variance, mean, weight, borrows = zero()
     cdef Moment own, overall
-    for j from 0 <= j < width by LANES:
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
         own, overall = load_moment(planes + j, width), load_moment(out.pooled + j, width)
         weight, mean, variance = own.weight.high, own.mean.high, own.variance
         if smoothing.unbiased_from < INFINITY:
@@ -168,7 +174,7 @@ cdef void smooth(
     """
     cdef Smoothing smoothing = given[0]
     cdef DensityArrays out = densities[0]
-    cdef Py_ssize_t k, j, width = moments.width
+    cdef Py_ssize_t k, j, j_vector, width = moments.width
     cdef const double* planes
     cdef vec borrows = zero()
     # Whether the other classes feel the change only through epsilon.
@@ -179,7 +185,8 @@ cdef void smooth(
     for k in range(out.n_classes):
         planes = planes_of(moments, k)
         if keeps_others and k != changed:
-            for j from 0 <= j < width by LANES:
+            for j_vector in range(vectors_for(width)):
+                j = j_vector * LANES
                 store(out.variance + k * width + j,
                       smoothed(load(planes + VARIANCE * width + j), &out, j, smoothing.floor))
         else:

@@ -9,7 +9,7 @@ cdef enum:
     LEAST_CLASSES_TO_HIDE_FETCHING = 6
 
 # The costs are in float64, or else they are the screen's; see screen_costs.pxi.
-ctypedef fused precision:
+ctypedef fused cost_vector:
     vec
     floats
     ints
@@ -19,7 +19,7 @@ cdef struct Sweep:
     const void* values  # (n_features, TILE_VECTORS) vectors
     Py_ssize_t n_features
     const void* first  # (n_classes, width): means, or the screen's quadratic ones or pairs
-    const void* second  # the same: the weights, or the screen's linear coefficients
+    const void* second  # the same: half precisions, or the screen's linear coefficients
     const double* log_term  # the same; only with gaps
     const floats* row_steps  # (TILE_VECTORS,); only for pairs
     const float* class_steps  # (n_classes,); the same
@@ -31,32 +31,32 @@ cdef struct Sweep:
     Py_ssize_t fetch_period  # steps from one piece to the next
 
 
-cdef inline precision broadcast(
-    const precision* _kind, const void* numbers, Py_ssize_t at
+cdef inline cost_vector broadcast(
+    const cost_vector* _kind, const void* numbers, Py_ssize_t at
 ) noexcept nogil:
-    if precision is vec:
+    if cost_vector is vec:
         return splat((<const double*>numbers)[at])
-    elif precision is floats:
+    elif cost_vector is floats:
         return splat_floats((<const float*>numbers)[at])
     else:
         return splat_ints((<const uint32_t*>numbers)[at])
 
 
-cdef inline precision no_cost(const precision* _kind) noexcept nogil:
-    if precision is vec:
+cdef inline cost_vector no_cost(const cost_vector* _kind) noexcept nogil:
+    if cost_vector is vec:
         return zero()
-    elif precision is floats:
+    elif cost_vector is floats:
         return zero_floats()
     else:
         return splat_ints(0)
 
 
-cdef inline precision add_tile_term(
-    precision total, precision x, precision first, precision second, const double* log_term
+cdef inline cost_vector add_tile_term(
+    cost_vector total, cost_vector x, cost_vector first, cost_vector second, const double* log_term
 ) noexcept nogil:
-    if precision is ints:
+    if cost_vector is ints:
         return add_pairs(total, x, first)
-    elif precision is floats:
+    elif cost_vector is floats:
         return multiply_add_floats(multiply_add_floats(first, x, second), x, total)
     elif log_term != NULL:
         return total + if_present(x, add_term(splat(log_term[0]), x, first, second))
@@ -65,26 +65,26 @@ cdef inline precision add_tile_term(
 
 
 cdef inline void add_total(
-    const precision* kind, const Sweep* sweep, Py_ssize_t k, int v, precision total
+    const cost_vector* kind, const Sweep* sweep, Py_ssize_t k, int v, cost_vector total
 ) noexcept nogil:
     cdef Py_ssize_t at = k * TILE_VECTORS + v
-    if precision is ints:
+    if cost_vector is ints:
         add_total(<floats*>NULL, sweep, k, v, <floats>(
             ints_to_floats(total) * sweep.row_steps[v] * splat_floats(sweep.class_steps[k])))
     elif sweep.base == NULL:
-        (<precision*>sweep.costs)[at] += total
+        (<cost_vector*>sweep.costs)[at] += total
     else:
-        (<precision*>sweep.costs)[at] = total + broadcast(kind, sweep.base, k)
+        (<cost_vector*>sweep.costs)[at] = total + broadcast(kind, sweep.base, k)
 
 
 cdef inline void sweep_block(
-    const precision* kind, Sweep* sweep, Py_ssize_t first_class, int n_classes, int n_vectors,
+    const cost_vector* kind, Sweep* sweep, Py_ssize_t first_class, int n_classes, int n_vectors,
     bint has_gaps,
 ) noexcept nogil:
     """Add the window's features to the costs of a few classes, held in registers."""
-    cdef precision[CLASS_BLOCK * TILE_VECTORS] totals
-    cdef const precision* values = <const precision*>sweep.values
-    cdef precision first, second
+    cdef cost_vector[CLASS_BLOCK * TILE_VECTORS] totals
+    cdef const cost_vector* values = <const cost_vector*>sweep.values
+    cdef cost_vector first, second
     cdef Py_ssize_t j, at, wait = 1
     cdef Lookahead ahead = sweep.ahead
     cdef double log_term = 0
@@ -120,7 +120,7 @@ cdef inline void pace_fetching(Sweep* sweep, Py_ssize_t n_features) noexcept nog
 
 
 cdef inline void sweep_classes(
-    const precision* kind, Sweep* sweep, int n_vectors, bint has_gaps
+    const cost_vector* kind, Sweep* sweep, int n_vectors, bint has_gaps
 ) noexcept nogil:
     cdef Py_ssize_t k = 0
     while k + CLASS_BLOCK <= sweep.n_classes:
@@ -158,19 +158,21 @@ cdef inline void read_window(
     const Table* table, Window window, const Workspace* work, Lookahead* ahead
 ) noexcept nogil:
     """Write the window to `work.values`, with zeros for the rows that the tile lacks."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, i_vector
     read_columns(table, window, work.values, TILE_ROWS, work.reading, ahead)
     if window.n_rows < TILE_ROWS:
-        for i from 0 <= i < window.n_features * TILE_ROWS by LANES:
+        for i_vector in range(vectors_for(window.n_features * TILE_ROWS)):
+            i = i_vector * LANES
             store(work.values + i,
                   first_lanes(load(work.values + i), window.n_rows - i % TILE_ROWS))
 
 
 cdef void carry_costs(const Workspace* work, Py_ssize_t n, bint first, bint last) noexcept nogil:
     """Move a tile's n costs into double-double totals, and after the last window move them back."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, i_vector
     cdef Pair total
-    for i from 0 <= i < n by LANES:
+    for i_vector in range(vectors_for(n)):
+        i = i_vector * LANES
         total = pair(load(work.tile_costs + i), zero())
         if not first:
             total = accumulated(pair(load(work.carried + i), load(work.carried + n + i)), total)
@@ -204,7 +206,7 @@ cdef void find_tile_costs(
 
         pace_fetching(&sweep, window.n_features)
         sweep.n_features = window.n_features
-        sweep.first, sweep.second = model.gaussians.mean + j, model.weight + j
+        sweep.first, sweep.second = model.gaussians.mean + j, model.half_precision + j
         sweep.base = NULL if j > 0 else model.gaps.base if has_gaps else model.base
         # Constant arguments give each case a loop of its own.
         if has_gaps:

@@ -51,9 +51,6 @@ cdef struct Team:
     shared_flag stopped
     bint raised
 
-cdef list recorded_jobs = []
-cdef bint is_recording = False
-
 
 def count_fork():
     global n_forks
@@ -169,7 +166,6 @@ cdef int run_tasks(
     team.queue = PyThread_allocate_lock()
     if team.queue == NULL:
         raise MemoryError()
-    cdef double started = monotonic()
     for i in range(1, n_workers):
         start(&team.workers[i])
     with nogil:
@@ -177,22 +173,4 @@ cdef int run_tasks(
     PyThread_free_lock(team.queue)
     if team.raised:
         return -1
-    if is_recording:
-        recorded_jobs.append((n_tasks, n_workers, monotonic() - started))
     return not team.stopped
-
-
-def record_jobs(call):
-    """For benchmarks: run `call()`, and list the long jobs of all threads meanwhile.
-
-    Each is (its tasks, the threads that it used, its seconds from their start to their end).
-    The call's serial time is its own time, less that of the jobs with several threads.
-    """
-    global is_recording
-    recorded_jobs.clear()
-    is_recording = True
-    try:
-        call()
-    finally:
-        is_recording = False
-    return recorded_jobs.copy()

@@ -12,7 +12,7 @@ from interface.tables cimport PAD, ROW_BLOCK, Span, padded
 
 cdef enum:
     # From so many rows on, a call repays the screen's and the sparse coefficients.
-    LEAST_ROWS_FOR_EXTRAS = 128
+    LEAST_ROWS_FOR_SCREEN = 128
     # From so many on, a trial of the int16 screen that fails adds about 2% to the time.
     LEAST_ROWS_FOR_INT16 = 4096
     # A task gives up a screen that does not pay. Long tasks lose little by trying,
@@ -77,24 +77,24 @@ cdef object share_classes(Job* job, Coefficients* model, double nanoseconds, Py_
     return memory
 
 
-cdef int add_dense_extras(
-    Coefficients* model, dict extras, Py_ssize_t n_rows, const Output* out
+cdef int add_dense_coefficients(
+    Coefficients* model, dict cache, Py_ssize_t n_rows, const Output* out
 ) except -1:
     if model.skip_gaps and n_rows >= LEAST_ROWS_FOR_GAPS:
-        model.gaps = gaps_for(model, extras)
-    if n_rows >= LEAST_ROWS_FOR_EXTRAS and not model.joint:
-        if expects_zeros(model, extras):
-            model.sparse = sparse_for(model, extras)
+        model.gaps = gaps_for(model, cache)
+    if n_rows >= LEAST_ROWS_FOR_SCREEN and not model.joint:
+        if expects_zeros(model, cache):
+            model.sparse = sparse_for(model, cache)
         if out.mode == LABEL or (out.mode == PROBA and out.item_size == sizeof(float)):
-            model.screen = screen_for(model, extras, out.mode, False)
+            model.screen = screen_for(model, cache, out.mode, False)
     return 0
 
 
 cdef int try_int16_screen(
-    Coefficients* model, dict extras, const Table* table, const Output* out, Screen* room
+    Coefficients* model, dict cache, const Table* table, const Output* out, Screen* room
 ) except -1:
     """Put the int16 screen, kept in `room`, ahead of the model's, if it pays on the middle rows."""
-    cdef const Screen* screen = screen_for(model, extras, out.mode, True)
+    cdef const Screen* screen = screen_for(model, cache, out.mode, True)
     cdef Coefficients trial = model[0]
     cdef bint pays
     if screen == NULL:
@@ -116,7 +116,7 @@ cdef inline Py_ssize_t rows_per_task(double row_nanoseconds, Py_ssize_t block) n
 
 
 cdef bint run_batch(
-    Coefficients model, dict extras, const Table* table, const SparseTable* sparse_table,
+    Coefficients model, dict cache, const Table* table, const SparseTable* sparse_table,
     const Output* out, Py_ssize_t n_threads,
 ) except -1:
     """Fill `out`, and say whether all values were allowed."""
@@ -127,20 +127,20 @@ cdef bint run_batch(
     if n_rows == 0:
         return True
     if sparse_table != NULL:
-        model.sparse = sparse_for(&model, extras)
+        model.sparse = sparse_for(&model, cache)
         n_entries = sparse_table.starts[n_rows] // n_rows + model.sparse.n_distant
         row_nanoseconds = 2.0 * (n_entries + SPARSE_ROW_OVERHEAD + model.levels.n_features) * (
             padded(model.gaussians.n_classes) / n_lanes)
         job.task_rows = rows_per_task(row_nanoseconds, 1)
         n_scratch = scoring.route_scratch(&model.gaussians, BY_ENTRY)
     else:
-        add_dense_extras(&model, extras, n_rows, out)
+        add_dense_coefficients(&model, cache, n_rows, out)
         row_nanoseconds *= SINGLE_ROW_SLOWDOWN if n_rows <= MOST_SINGLE_ROWS else 1
         job.task_rows = rows_per_task(row_nanoseconds, ROW_BLOCK)
         n_scratch = scoring.predict_scratch(&model.gaussians, n_rows)
     if model.screen != NULL:
         if n_rows >= LEAST_ROWS_FOR_INT16:
-            try_int16_screen(&model, extras, table, out, &int16_screen)
+            try_int16_screen(&model, cache, table, out, &int16_screen)
         row_nanoseconds /= 2
         n_tiles = min(n_rows // (ENOUGH_TASKS * scoring.screen_rows), <Py_ssize_t>MOST_SCREEN_TILES)
         job.task_rows = max(rows_per_task(row_nanoseconds, scoring.screen_rows),

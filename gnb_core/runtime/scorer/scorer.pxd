@@ -46,11 +46,11 @@ cdef class Calibration:
     cdef cnp.ndarray bias
 
 
-cdef const GapCoefficients* gaps_for(const Coefficients* model, dict extras) except NULL
-cdef const SparseCoefficients* sparse_for(const Coefficients* model, dict extras) except NULL
-cdef bint expects_zeros(const Coefficients* model, dict extras) except -1
+cdef const GapCoefficients* gaps_for(const Coefficients* model, dict cache) except NULL
+cdef const SparseCoefficients* sparse_for(const Coefficients* model, dict cache) except NULL
+cdef bint expects_zeros(const Coefficients* model, dict cache) except -1
 cdef const Screen* screen_for(
-    const Coefficients* model, dict extras, Mode mode, bint in_int16
+    const Coefficients* model, dict cache, Mode mode, bint in_int16
 ) except? NULL
 
 
@@ -60,7 +60,7 @@ cdef enum:
 
 
 cdef bint run_batch(
-    Coefficients model, dict extras, const Table* table, const SparseTable* sparse_table,
+    Coefficients model, dict cache, const Table* table, const SparseTable* sparse_table,
     const Output* out, Py_ssize_t n_threads,
 ) except -1
 
@@ -88,7 +88,7 @@ cdef class Scorer:
     cdef readonly LevelCosts level_costs  # None without categorical features
     cdef readonly Calibration calibration  # or None
     cdef readonly bint skip_gaps, is_usable
-    cdef dict extras  # what only some calls need, made on first use
+    cdef dict cache  # what only some calls need, made on first use
 
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
                         Calibration calibration, bint skip_gaps, bint joint)

@@ -8,7 +8,7 @@ from fastgnb._core.blocks cimport DenseBlock
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, new_buffer, start_of
 from fastgnb._core.threads cimport WORK_WORTH_THE_GIL
-from interface.scoring cimport EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Gaussians, Tally
+from interface.scoring cimport EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Gaussians
 from interface.tables cimport PAD, Span, padded
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 cnp.import_array()
 
 include "estimates.pxi"
-include "extras.pxi"
+include "cached.pxi"
 include "batches.pxi"
 
 MODES = (<int>LABEL, <int>PROBA, <int>LOG_PROBA, <int>JOINT, <int>EVIDENCE)
@@ -46,14 +46,14 @@ cdef class Scorer:
         cdef Py_ssize_t width = densities.arrays.width, size = priors.n_classes * width
         cdef Py_ssize_t n_bases = padded(priors.n_classes)
         self.priors, self.densities, self.level_costs = priors, densities, level_costs
-        self.calibration, self.skip_gaps, self.extras = calibration, skip_gaps, {}
+        self.calibration, self.skip_gaps, self.cache = calibration, skip_gaps, {}
         self.memory = new_buffer(size + 2 * n_bases + width, False)
         self.model.gaussians = Gaussians(
             priors.n_classes, densities.arrays.n_features, width, densities.arrays.mean,
             densities.arrays.variance, priors.priors, priors.counts)
         self.model.skip_gaps, self.model.joint = skip_gaps, joint
-        self.model.weight = start_of(self.memory)
-        self.model.base = self.model.weight + size
+        self.model.half_precision = start_of(self.memory)
+        self.model.base = self.model.half_precision + size
         if level_costs is not None:
             self.model.levels = level_costs.table
         if calibration is not None:
@@ -65,7 +65,7 @@ cdef class Scorer:
         """Joint probabilities keep the terms that posteriors drop, and are never calibrated."""
         if mode != JOINT and mode != EVIDENCE:
             return self
-        return self.extras.get("joint") or self.extras.setdefault(
+        return self.cache.get("joint") or self.cache.setdefault(
             "joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
                 self.priors, self.densities, self.level_costs, None, self.skip_gaps, True))
 
@@ -96,7 +96,7 @@ cdef class Scorer:
             return False
         if n_scratch <= STACK_SCRATCH and self.is_brief(table.n_rows) and not wants_gaps:
             return scoring.predict(table, Span(0, table.n_rows), &self.model, out, aligned(scratch))
-        return run_batch(self.model, self.extras, table, NULL, out, n_threads)
+        return run_batch(self.model, self.cache, table, NULL, out, n_threads)
 
     def predict(self, numbers, cnp.ndarray codes, Mode mode, cnp.ndarray out not None,
                 cnp.ndarray labels not None, Py_ssize_t n_threads):
@@ -104,19 +104,8 @@ cdef class Scorer:
         cdef Output output = output_to(out, mode, labels)
         cdef Table table = table_for(self, numbers, codes, len(out))
         if isinstance(numbers, SparseBlock):
-            return run_block(self.for_mode(mode), numbers, &table, &output, n_threads, NULL)
+            return run_block(self.for_mode(mode), numbers, &table, &output, n_threads)
         return self.run(&table, &output, n_threads)
-
-    def count_paths(self, numbers, cnp.ndarray codes, Mode mode, bint is_float32=False):
-        """How many rows of a block take the "careful" path, and how many are "screened"."""
-        cdef Scorer scorer = self.for_mode(mode)
-        cdef Tally tally = Tally(0, 0)
-        cdef Table table = table_for(self, numbers, codes, len(numbers))
-        labels = np.zeros(self.model.gaussians.n_classes, np.uint8)
-        out = self.new_output(len(numbers), mode, is_float32, labels)
-        cdef Output output = output_to(out, mode, labels)
-        run_block(scorer, numbers, &table, &output, 1, &tally)
-        return tally
 
     def excesses(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
         """How much more class a's squared distances cost than b's: by feature, and in all."""
@@ -132,17 +121,14 @@ cdef class Scorer:
     ) except -1:
         """`run` for sparse rows without categorical features."""
         cdef Table table = table_for(self, block, None, block.n_rows)
-        return run_block(self.for_mode(out.mode), block, &table, out, n_threads, NULL)
+        return run_block(self.for_mode(out.mode), block, &table, out, n_threads)
 
 
 cdef bint run_block(
-    Scorer scorer, numbers, const Table* table, const Output* out, Py_ssize_t n_threads,
-    Tally* tally,
+    Scorer scorer, numbers, const Table* table, const Output* out, Py_ssize_t n_threads
 ) except -1:
-    cdef Coefficients model = scorer.model
-    model.tally = tally
     return scorer.is_usable and run_batch(
-        model, scorer.extras, table,
+        scorer.model, scorer.cache, table,
         &(<SparseBlock>numbers).table if isinstance(numbers, SparseBlock) else NULL, out, n_threads)
 
 

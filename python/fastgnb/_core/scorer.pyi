@@ -70,13 +70,6 @@ class Scorer:
         labels: NDArray[Any],
         n_threads: int,
     ) -> bool: ...
-    def count_paths(
-        self,
-        numbers: DenseBlock | SparseBlock,
-        codes: NDArray[np.int32] | None,
-        mode: int,
-        is_float32: bool = False,
-    ) -> dict[str, int]: ...
     def excesses(
         self, row: NDArray[np.float64], a: int, b: int
     ) -> tuple[NDArray[np.float64], float]: ...

@@ -50,8 +50,6 @@ cdef bint redo_doubtful_rows(
     cdef Py_ssize_t i, n_doubtful = count_rows(doubtful)
     if n_doubtful >= LEAST_TILE_ROWS:
         return predict_tile(table, rows, rows.stop, model, work, out, NULL)
-    if model.tally != NULL:
-        model.tally.screened += TILE_ROWS - n_doubtful
     for i in range(TILE_ROWS if n_doubtful else 0):
         if doubtful >> i & 1 and not predict_doubtful_row(table, rows.start + i, model, work, out):
             return False
@@ -90,13 +88,15 @@ cdef bint predict_tiles(
     while screened.screen != NULL and rows.stop - rows.start >= SCREEN_ROWS:
         if not screen_tile(table, rows.start, &screened, &work, out, &doubtful, False):
             screened.screen = screened.screen.finer
-        for i from 0 <= i < SCREEN_ROWS by TILE_ROWS:
+        i = 0
+        while i < SCREEN_ROWS:
             if not redo_doubtful_rows(
                 table, Span(rows.start, rows.start + TILE_ROWS),
                 doubtful >> i & ((<uint64_t>1 << TILE_ROWS) - 1), model, &work, out,
             ):
                 return False
             rows.start += TILE_ROWS
+            i += TILE_ROWS
     while rows.stop - rows.start >= LEAST_TILE_ROWS:
         stop = min(rows.start + TILE_ROWS, rows.stop)
         if not predict_tile(table, Span(rows.start, stop), rows.stop, model, &work, out,

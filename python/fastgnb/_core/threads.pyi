@@ -1,3 +1,0 @@
-from collections.abc import Callable
-
-def record_jobs(call: Callable[[], object]) -> list[tuple[int, int, float]]: ...
