@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +141,48 @@ def test_ctrl_c_stops_a_long_call(call, n_threads):
         except KeyboardInterrupt:
             print("interrupted", model.class_count_)
     """)
+
+
+def interrupt_at(n, call):
+    """Run `call`, with Ctrl-C at the start of its n-th Python function. Say if it has so many."""
+    n_left = n
+
+    def count_down(frame, event, argument):
+        nonlocal n_left
+        # Python ignores any error in a finaliser, or in a generator that is being closed.
+        if frame.f_code.co_name != "__del__" and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            n_left -= 1
+            if n_left == 0:
+                raise KeyboardInterrupt
+
+    before = sys.gettrace()
+    sys.settrace(count_down)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    assert n_left > 0, f"the interrupt of function {n} was lost"
+    return False
+
+
+RECORDS = [{"size": size, "colour": colour} for size, colour in enumerate("rrgb")]
+SMALL_CALLS = {
+    "fit": lambda: GaussianNB(priors=[0.5, 0.5]).fit(D, D_LABELS).predict_proba(D.tolist()),
+    "update": lambda: GaussianNB().partial_fit(D, D_LABELS, [0, 1]).learn_one([1], 2).theta_,
+    "records": lambda: fastgnb.MixedNB().fit(RECORDS, list("aabb")).predict(RECORDS),
+    "predictor": lambda: GaussianNB().fit(D, D_LABELS).predictor().predict(D[0]),
+}
+
+
+@pytest.mark.parametrize("name", SMALL_CALLS)
+def test_an_interrupt_stays_one_wherever_it_comes(name):
+    SMALL_CALLS[name]()  # so that no import is interrupted
+    n = 1
+    while interrupt_at(n, SMALL_CALLS[name]):
+        n += 1
+    assert n > 20
 
 
 @pytest.mark.skipif(not sys.getallocatedblocks(), reason="Python's allocator is off")

@@ -249,7 +249,7 @@ cdef int read_sequence(values, double* out, Py_ssize_t n) except -1:
         value = values[j]
         if read_number(value, out + j):
             continue
-        if not isinstance(value, (int, np.bool_)):
+        if not (isinstance(value, int) or isinstance(value, np.bool_)):
             raise TypeError(
                 f"The row must hold only numbers, but has a {type(value).__name__} at position "
                 f"{j}. Give a text level as its position in categories_."
@@ -260,7 +260,7 @@ cdef int read_sequence(values, double* out, Py_ssize_t n) except -1:
 
 cdef list as_list(x):
     """A row that the kernels cannot read in place."""
-    if not (is_plain_array(x) or isinstance(x, (array, memoryview))):
+    if not (is_plain_array(x) or isinstance(x, array) or isinstance(x, memoryview)):
         raise TypeError(
             f"A predictor reads a row by position, from a NumPy array, a list or a tuple, and not "
             f"from a {type(x).__name__}. The model's predict_one reads rows by name."

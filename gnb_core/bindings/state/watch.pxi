@@ -39,7 +39,8 @@ cdef object UNCOMPARABLE = object()
 
 cdef object plain_copy(value):
     """A deep copy of built-in containers of numbers and text, or else UNCOMPARABLE."""
-    if value is None or isinstance(value, (str, float, Number)):
+    # Cython loses an error from a class that is not built in, such as Ctrl-C, inside a tuple.
+    if value is None or isinstance(value, (str, float)) or isinstance(value, Number):
         return value
     if type(value) not in (list, tuple, dict):
         return UNCOMPARABLE
