@@ -2,6 +2,7 @@
 
 import sysconfig
 from importlib.metadata import requires, version
+from pathlib import Path
 
 import pytest
 from support import run_code, run_python
@@ -25,6 +26,16 @@ def test_only_numpy_is_needed(tmp_path):
         print(sorted(n for n in new if "cython" not in n and not n.startswith("_sysconfigdata")))
     """
     assert run_code(code, cwd=tmp_path) == "['fastgnb']\n"
+
+
+def test_no_internal_sources_are_installed():
+    package = Path(fastgnb.__file__).parent
+    others = {
+        path.relative_to(package).as_posix()
+        for path in package.rglob("*")
+        if path.is_file() and path.suffix not in (".py", ".pyc", ".pyi", ".so", ".pyd")
+    }
+    assert others == {"include/fastgnb.h", "include/fastgnb.pxd", "py.typed"}
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL")
