@@ -25,6 +25,8 @@ WEIGHTS = np.append(np.zeros(7), np.linspace(0.5, 2, 993))
 ROWS = (0, 7, 300, 0, 1, 492, *[10] * 20)
 FRAME = pd.DataFrame(X).add_prefix("x").assign(y=np.array(list("abcde"))[Y], w=WEIGHTS)
 FEATURES = ["x0", "x1", "x2", "x3"]
+LAZY_Y = da.from_array(Y)
+UNPAIRED = "might not get their own labels"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,9 +45,6 @@ def client():
     [
         lambda v: da.from_array(v, (ROWS,)),
         lambda v: da.from_array(v, 333),
-        lambda v: dd.from_pandas(pd.Series(v), 3),
-        np.asarray,
-        np.ndarray.tolist,
     ],
 )
 def test_arrays(hold):
@@ -61,7 +60,7 @@ def test_arrays(hold):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_predictions_are_lazy_snapshots(dtype):
     data = (X - 1e6).astype(dtype)
-    model = GaussianNB().fit(da.from_array(data, (ROWS, 3)), Y)
+    model = GaussianNB().fit(da.from_array(data, (ROWS, 3)), LAZY_Y)
     results = [getattr(model, name)(da.from_array(data, (ROWS, 3))) for name in METHODS]
     expected = [getattr(model, name)(data) for name in METHODS]
     model.fit(-data, Y)
@@ -75,8 +74,12 @@ def test_frames():
     lazy, local = lazy[lazy.y != "b"], FRAME[FRAME.y != "b"]
     priors = [0.1, 0.2, 0.3, 0.4]
     expected = GaussianNB(priors).fit(local[FEATURES], local.y, local.w)
-    for y in (lazy.y, local.y, lazy.y.repartition(npartitions=2)):
-        model = GaussianNB(priors).fit(lazy[FEATURES], y, lazy.w)
+    by_label = lazy.set_index("y")
+    for data in [
+        (by_label[FEATURES], by_label.index, by_label.w),
+        (lazy[FEATURES], lazy.y, lazy.w),
+    ]:
+        model = GaussianNB(priors).fit(*data)
         assert_same_statistics(model, expected)
     assert model.feature_names_in_.tolist() == FEATURES
     assert_array_equal(model.predict(lazy[FEATURES]).compute(), expected.predict(local[FEATURES]))
@@ -106,36 +109,58 @@ def files(tmp_path_factory):
 
 COLUMNS = list("abcde")
 KEYS = pd.DataFrame({"key": np.arange(50) * 7 % 50, "extra": np.arange(50)})
-FORMS = {
+
+
+def mix(part):
+    return part.sample(frac=1).reset_index(drop=True)
+
+
+def one_array(frame):
+    array = frame[[*COLUMNS, "y", "w"]].values.compute_chunk_sizes()
+    return array[:, :5], array[:, 5], array[:, 6]
+
+
+PAIRED = {
     "names": lambda f: (f[[*COLUMNS, "y", "w"]], "y", "w"),
     "columns": lambda f: (f[COLUMNS], f.y, f.w),
+    "a name and a column": lambda f: (f[[*COLUMNS, "y"]], "y", f.w),
     "derived columns": lambda f: (f[COLUMNS].fillna(0), f.y + 0, f.w * 1),
-    "series in memory": lambda f: (f[COLUMNS], f.y.compute(), f.w),
-    "array in memory": lambda f: (f[[*COLUMNS, "y"]], "y", f.w.compute().to_numpy()),
-    "X in memory": lambda f: (f[COLUMNS].compute(), f.y, f.w),
-    "values": lambda f: (f[COLUMNS].values, f.y.values, f.w.values),
-    "values and memory": lambda f: (f[COLUMNS].values, f.y.compute().to_numpy(), f.w.values),
-    "known chunks": lambda f: tuple(v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y, f.w)),
+    "one array": one_array,
 }
-IN_ONE_FRAME = ("names", "columns", "derived columns")
-IN_ARRAYS = ("values", "values and memory")
-KEEP_ORDER = {
+APART = {
+    "series in memory": lambda f: (f[COLUMNS], f.y.compute()),
+    "weights in memory": lambda f: (f[[*COLUMNS, "y"]], "y", f.w.compute().to_numpy()),
+    "X in memory": lambda f: (f[COLUMNS].compute(), f.y),
+    "persisted apart": lambda f: (f[COLUMNS].persist(), f.y.persist()),
+    "y persisted": lambda f: (f[COLUMNS], f.y.persist()),
+    "shuffled apart": lambda f: (f.shuffle("key")[COLUMNS], f.shuffle("id").y),
+    "cut apart": lambda f: (f[COLUMNS], f.y.repartition(npartitions=2)),
+    "filtered apart": lambda f: (f[f.b > 0][COLUMNS], f[f.c > 0].y),
+    "frame and array": lambda f: (f[COLUMNS], f.y.values),
+    "array and column": lambda f: (f[COLUMNS].values, f.y),
+    "values": lambda f: (f[COLUMNS].values, f.y.values),
+    "counted values": lambda f: (v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y)),
+    "scaled values": lambda f: (1 * v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y)),
+}
+# These keep every row.
+REORDER = {
     "read": lambda f: f,
-    "columns": lambda f: f[[*COLUMNS, "y", "w"]],
-    "sample": lambda f: f[[*COLUMNS, "y", "w"]].sample(frac=1, random_state=0),
-    "random_split": lambda f: f[[*COLUMNS, "y", "w"]].random_split([0.8, 0.2], random_state=0)[0],
-    "filter": lambda f: f[f.key.isin(range(20)) & (f.b > 0)],
+    "sample": lambda f: f.sample(frac=1),
+    "random function": lambda f: f.map_partitions(mix).query("y >= 0"),
     "fewer partitions": lambda f: f.repartition(npartitions=2),
-    "more partitions": lambda f: f.repartition(npartitions=15),
-    "reset index": lambda f: f.reset_index(drop=True),
+    "small table": lambda f: dd.from_pandas(KEYS, 1).merge(f, on="key"),
+    "groupby": lambda f: f.groupby("id").first().reset_index(),
     "persisted shuffle": lambda f: f.shuffle("key").persist(),
-}
-SHUFFLE = {
     "merge": lambda f: f.merge(dd.from_pandas(KEYS, 5), on="key", broadcast=False),
     "broadcast merge": lambda f: f.merge(dd.from_pandas(KEYS, 2), on="key", broadcast=True),
     "sort_values": lambda f: f.sort_values("key"),
     "set_index": lambda f: f.set_index("key"),
-    "shuffle": lambda f: f.shuffle("key"),
+}
+SELECT = {
+    "sample": lambda f: f[[*COLUMNS, "y", "w"]].sample(frac=0.5, random_state=0),
+    "random_split": lambda f: f[[*COLUMNS, "y", "w"]].random_split([0.8, 0.2], random_state=0)[0],
+    "filter": lambda f: f[f.key.isin(range(20)) & (f.b > 0)],
+    "statistics": lambda f: f.assign(b=f.b - f.b.mean(), c=f.c.cumsum())[f.d > f.d.mean()],
 }
 
 
@@ -143,103 +168,68 @@ def model_of(frame):
     return GaussianNB().fit(frame[COLUMNS], frame.y, frame.w)
 
 
-def assert_predicts_in_order(model, lazy):
-    assert_allclose(
-        model.predict_log_proba(lazy).compute(), model.predict_log_proba(lazy.compute())
-    )
-
-
-@pytest.mark.parametrize("step", KEEP_ORDER)
-def test_a_fit_sees_the_rows_of_compute(step, files, threads):
-    lazy = KEEP_ORDER[step](dd.read_parquet(files))
-    expected = model_of(lazy.compute())
-    for form in FORMS.values():
+def assert_rows_keep_their_labels(lazy, expected):
+    for form in PAIRED.values():
         assert_same_statistics(GaussianNB().fit(*form(lazy)), expected)
-    assert_predicts_in_order(expected, lazy[COLUMNS])
+    assert expected.score(*PAIRED["columns"](lazy)) == 1
+    scored = lazy.assign(
+        label=expected.predict(lazy[COLUMNS]), p=expected.predict_proba(lazy[COLUMNS])[1]
+    ).compute()
+    assert_array_equal(scored.label, scored.y)
+    assert_allclose(scored.p, expected.predict_proba(scored[COLUMNS])[:, 1])
 
 
-@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
-@pytest.mark.parametrize("step", SHUFFLE)
-def test_only_columns_of_one_frame_are_paired_after_a_shuffle(step, method, files):
-    scheduler = "distributed" if method == "p2p" else "threads"
-    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": method}):
-        lazy = SHUFFLE[step](dd.read_parquet(files))
-        expected = model_of(pd.read_parquet(files))
-        for name in IN_ONE_FRAME:
-            assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
-        assert expected.score(*FORMS["columns"](lazy)) == 1
-        array = lazy[[*COLUMNS, "y", "w"]].values
-        assert_same_statistics(GaussianNB().fit(array[:, :5], array[:, 5], array[:, 6]), expected)
-        for name in ("array in memory", "X in memory", "known chunks"):
-            with pytest.raises(ValueError, match=r"same run of a Dask step.*persist"):
-                GaussianNB().fit(*FORMS[name](lazy))
-        with pytest.raises(ValueError, match=r"another order on each run.*persist"):
-            expected.predict(lazy[COLUMNS]).compute()
+@pytest.mark.parametrize("step", REORDER)
+def test_labels_and_predictions_travel_with_their_rows(step, files, threads):
+    lazy = REORDER[step](dd.read_parquet(files))
+    assert_rows_keep_their_labels(lazy, model_of(pd.read_parquet(files)))
 
 
-def test_shuffled_rows_that_have_one_order_or_one_run(files, threads):
-    lazy, expected = dd.read_parquet(files), model_of(pd.read_parquet(files))
-    by_id = lazy.set_index("id")
-    for name in ("series in memory", "X in memory"):
-        assert_same_statistics(GaussianNB().fit(*FORMS[name](by_id)), expected)
-    assert_predicts_in_order(expected, by_id[COLUMNS])
+@pytest.mark.parametrize("method", ["tasks", "p2p"])
+def test_other_kinds_of_shuffle(method, files):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        lazy = REORDER["merge"](dd.read_parquet(files))
+        assert_rows_keep_their_labels(lazy, model_of(pd.read_parquet(files)))
 
 
-def test_separate_shuffles_of_columns_are_refused(files, threads):
-    lazy = dd.read_parquet(files)
-    with pytest.raises(ValueError, match="same run of a Dask step"):
-        GaussianNB().fit(lazy.shuffle("key")[COLUMNS], lazy.shuffle("id").y)
+@pytest.mark.parametrize("step", SELECT)
+def test_a_fit_sees_the_rows_of_compute(step, files, threads):
+    lazy = SELECT[step](dd.read_parquet(files))
+    assert_rows_keep_their_labels(lazy, model_of(lazy.compute()))
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        lambda f: dd.from_pandas(KEYS, 1).merge(f, on="key"),
-        lambda f: f.groupby("key").b.mean().rename("mean").reset_index().merge(f, on="key"),
-        lambda f: f.groupby("id").first().reset_index(),
-    ],
-    ids=["small table", "joined means", "groupby"],
-)
-def test_an_order_that_depends_on_the_cuts(step, files, threads):
-    frame = pd.read_parquet(files).reset_index(drop=True)
-    lazy, expected = step(dd.read_parquet(files)), model_of(frame)
-    assert_same_statistics(GaussianNB().fit(*FORMS["columns"](lazy)), expected)
-    assert_predicts_in_order(expected, lazy[COLUMNS])
-    # Each partition is sorted by key, and the partitions depend on the columns that are read.
-    for name in ("array in memory", "X in memory", *IN_ARRAYS):
-        with pytest.raises(ValueError, match="same run of a Dask step"):
-            GaussianNB().fit(*FORMS[name](lazy))
-    lazy = step(dd.from_pandas(frame, 5))
-    for name in ("array in memory", *IN_ARRAYS):
-        assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("form", APART)
+def test_labels_that_travel_apart_are_refused(form, files, threads):
+    data = tuple(APART[form](REORDER["merge"](dd.read_parquet(files))))
+    for call in (GaussianNB().fit, model_of(pd.read_parquet(files)).score):
+        with pytest.raises(ValueError, match=UNPAIRED):
+            call(*data)
 
 
-def test_a_statistic_is_no_shuffle(files, threads):
-    lazy = dd.read_parquet(files)
-    lazy = lazy.assign(b=lazy.b - lazy.b.mean(), c=lazy.c.cumsum())[lazy.d > lazy.d.mean()]
-    expected = model_of(lazy.compute())
-    for name in ("columns", "array in memory", *IN_ARRAYS):
-        assert_same_statistics(GaussianNB().fit(*FORMS[name](lazy)), expected)
-    assert_predicts_in_order(expected, lazy[COLUMNS])
+def test_arrays_are_paired_only_with_arrays_of_known_chunks(threads):
+    lazy = da.from_array(X, (250, 2))
+    with pytest.raises(ValueError, match=f"{UNPAIRED}.*from_array"):
+        GaussianNB().fit(lazy.map_blocks(np.random.permutation), Y)
+    wanted = da.from_array(Y > 0, 250)
+    rows, labels = lazy[wanted], da.from_array(Y, 250)[wanted]
+    with pytest.raises(ValueError, match=f"{UNPAIRED}.*compute_chunk_sizes"):
+        GaussianNB().fit(rows, labels)
+    expected = GaussianNB().fit(X[Y > 0], Y[Y > 0])
+    assert_array_equal(expected.predict(rows).compute(), expected.predict(X[Y > 0]))
+    model = GaussianNB().fit(rows.compute_chunk_sizes(), labels.compute_chunk_sizes())
+    assert_same_statistics(model, expected)
+
+
+def test_a_random_step_that_arrays_share_runs_once(threads):
+    both = da.from_array(np.c_[X, Y], (250, -1)).map_blocks(np.random.permutation)
+    assert_same_statistics(GaussianNB().fit(both[:, :4], both[:, 4]), GaussianNB().fit(X, Y))
 
 
 def test_operations_on_arrays_keep_their_order():
     order = np.random.default_rng(0).permutation(1000)
     lazy = da.from_array(X, (250, 2))[order].rechunk((300, 4), method="p2p")
-    assert_same_statistics(GaussianNB().fit(lazy, Y[order]), GaussianNB().fit(X, Y))
-
-
-def test_labels_from_other_files_or_cut_elsewhere(files, threads, tmp_path):
-    frame = dd.read_parquet(files).compute().reset_index(drop=True)
-    dd.from_pandas(frame[["y", "w"]], 12).to_parquet(tmp_path, write_index=False)
-    lazy, expected = dd.read_parquet(files)[COLUMNS].fillna(0), model_of(frame)
-    uneven = dd.from_pandas(frame, 1).repartition(divisions=[*range(12), 1199])
-    for other in (dd.read_parquet(tmp_path), dd.from_pandas(frame, 12), uneven):
-        assert_same_statistics(GaussianNB().fit(lazy, other.y, other.w), expected)
-    for n_labels in (1199, 1201):
-        y = dd.from_pandas(pd.Series(np.arange(n_labels) % 2), 12)
-        with pytest.raises(ValueError, match=rf"numbers of samples: \[1200, {n_labels}\]"):
-            GaussianNB().fit(lazy, y)
+    assert_same_statistics(GaussianNB().fit(lazy, LAZY_Y[order]), GaussianNB().fit(X, Y))
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])
@@ -309,7 +299,7 @@ def test_a_column_whose_type_differs_between_partitions(threads):
     with dask.config.set({"dataframe.convert-string": False}):
         for lazy in (from_parts(text, gaps), from_parts(gaps, text)):
             model = MixedNB().fit(lazy, "y")
-            assert_allclose(model.predict_proba(lazy).compute()[:, 0].max(), 2 / 3)
+            assert_allclose(model.predict_proba(lazy)[0].compute().max(), 2 / 3)
         with pytest.raises(ValueError, match="colour"):
             MixedNB().fit(from_parts(text, numbers), "y")
 
@@ -327,14 +317,8 @@ def test_the_model_stands_once_in_the_graph():
 
 def test_other_updates_also_stay_on_the_workers():
     lazy, expected = da.from_array(X, (ROWS, 3)), GaussianNB().fit(X, Y)
-    assert_same_statistics(GaussianNB().partial_fit(lazy, Y, range(5)), expected)
-    assert_same_statistics(GaussianNB().fit_batches([(lazy, Y)]), expected)
-
-
-@pytest.mark.filterwarnings("ignore:A column-vector y")
-def test_labels_that_cannot_be_sliced(threads):
-    stream = pytest.importorskip("pyarrow").table({"y": Y}).to_reader(300)
-    assert_same_statistics(GaussianNB().fit(da.from_array(X, 400), stream), GaussianNB().fit(X, Y))
+    assert_same_statistics(GaussianNB().partial_fit(lazy, LAZY_Y, range(5)), expected)
+    assert_same_statistics(GaussianNB().fit_batches([(lazy, LAZY_Y)]), expected)
 
 
 def test_one_weight_for_all_rows():
@@ -348,13 +332,13 @@ def test_errors():
     model, bad = GaussianNB().fit(X, Y), X.copy()
     bad[10, 2] = np.nan
     with pytest.raises(ValueError, match=r"partition 2: .*NaN.*column 2, row 3"):
-        model.fit(da.from_array(bad, (ROWS, 4)), Y)
+        model.fit(da.from_array(bad, (ROWS, 4)), LAZY_Y)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
-        model.fit(da.from_array(X, 100), Y[1:])
+        model.fit(da.from_array(X, 100), LAZY_Y[1:])
     with pytest.raises(ValueError, match="'label'"):
         model.fit(dd.from_pandas(FRAME, 2), "label")
     with pytest.raises(ValueError, match="0 sample"):
-        model.fit(da.ones((0, 4)), [])
+        model.fit(da.ones((0, 4)), da.ones(0))
     with pytest.raises(ValueError, match="X has 2 features"):
         model.predict(da.ones((5, 2)))
     wider_than_declared = da.ones((5, 4)).map_blocks(lambda block: sparse.csr_array((5, 9999)))
@@ -375,7 +359,7 @@ def test_the_data_never_reaches_the_client():
         return block.view(Rows)
 
     lazy = da.from_array(X, 100).map_blocks(make, meta=X[:0])
-    assert_same_statistics(GaussianNB().fit(lazy, Y), GaussianNB().fit(X, Y))
+    assert_same_statistics(GaussianNB().fit(lazy, LAZY_Y), GaussianNB().fit(X, Y))
 
 
 def test_a_worker_lost_mid_fit(tmp_path):
@@ -386,5 +370,5 @@ def test_a_worker_lost_mid_fit(tmp_path):
         return block
 
     lazy = da.from_array(X, (ROWS, 4)).map_blocks(die_once, meta=X[:0])
-    assert_same_statistics(GaussianNB().fit(lazy, Y), GaussianNB().fit(X, Y))
+    assert_same_statistics(GaussianNB().fit(lazy, LAZY_Y), GaussianNB().fit(X, Y))
     assert (tmp_path / "died").exists()

@@ -65,10 +65,6 @@ def test_no_circles():
     assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(GRAPH)
 
 
-def test_dask_is_reached_from_one_place():
-    assert [m for m in GRAPH if "_interop.dask" in GRAPH[m]] == ["_estimators.handover"]
-
-
 def test_the_kernels_know_nothing_of_the_package():
     for path in [*(ROOT / "gnb_core/kernels").glob("*.p*"), *ROOT.glob("gnb_core/interface/*")]:
         assert not re.search(r"import.*fastgnb|from fastgnb", path.read_text("utf-8")), path

@@ -7,19 +7,26 @@ from functools import partial
 from numbers import Real
 from typing import Any, Self
 
-from fastgnb._estimators import handover
 from fastgnb._estimators.base import ModelHolder
-from fastgnb._input import Schema, read_labels
-from fastgnb._model.learn import learn_row, no_rows_error
+from fastgnb._input import Schema, any_lazy, read_labels
+from fastgnb._interop import dask
+from fastgnb._model.learn import learn_batch, learn_row, no_rows_error
 from fastgnb._model.model import Model, require_weight
-from fastgnb._model.settings import PARAMETER_NAMES
+from fastgnb._model.settings import PARAMETER_NAMES, Settings
 from fastgnb._state import merging, updates
+
+
+def _learn(
+    X: Any, y: Any, sample_weight: Any = None, *, known: Schema | None, settings: Settings
+) -> Model | None:
+    learn = dask.learn if any_lazy(X, y, sample_weight) else learn_batch
+    return learn(X, y, sample_weight, known=known, settings=settings)
 
 
 class Learning(ModelHolder):
     def _batch_model(self, X: Any, y: Any, sample_weight: Any, known: Schema | None) -> Model:
         settings = self._state.settings_of(self)
-        batch = handover.learn(X, y, sample_weight, known=known, settings=settings)
+        batch = _learn(X, y, sample_weight, known=known, settings=settings)
         if batch is None:
             raise no_rows_error(X)
         return batch
@@ -131,7 +138,7 @@ class Learning(ModelHolder):
         """
         settings = self._state.settings_of(self)
         settings.require_priors_by_label()
-        updates.fit_batches(self._state, batches, partial(handover.learn, settings=settings))
+        updates.fit_batches(self._state, batches, partial(_learn, settings=settings))
         return self
 
     def merge(self, *others: Learning) -> Self:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._estimators import handover, overrides
+from fastgnb._estimators import overrides
 from fastgnb._estimators.base import ModelHolder
 from fastgnb._estimators.overrides import JOINT_HOOK, LOG_PROBA_HOOK
-from fastgnb._input import locate, take_targets
+from fastgnb._input import any_lazy, is_lazy, locate, take_targets
+from fastgnb._interop import dask
 from fastgnb._model import accuracy, predict
 from fastgnb._model.model import require_weight
 from fastgnb._model.predict import EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA
@@ -22,7 +23,7 @@ class Predicting(ModelHolder):
             return np.exp(self.predict_log_proba(X))
         snapshot = self._snapshot()
         if JOINT_HOOK not in self._overrides:
-            return handover.predict(snapshot, X, mode)
+            return (dask.predict if is_lazy(X) else predict.predict)(snapshot, X, mode)
         joint = self._joint_log_likelihood(overrides.checked_input(snapshot, X))
         return overrides.from_joint(snapshot, joint, mode)
 
@@ -32,7 +33,7 @@ class Predicting(ModelHolder):
         if isinstance(X, np.ndarray):
             # By now the names have been checked and dropped.
             snapshot = snapshot.replace(schema=snapshot.schema.without_names())
-        return handover.predict(snapshot, X, JOINT)
+        return (dask.predict if is_lazy(X) else predict.predict)(snapshot, X, JOINT)
 
     def _predict_one(self, x: Any, mode: int) -> Any:
         if not self._state.is_fitted() or not self._state.snapshot().scorer.priors.count.any():
@@ -54,7 +55,7 @@ class Predicting(ModelHolder):
         Parameters
         ----------
         X : array-like, frame, records, sparse or Dask data of shape (n_samples, n_features)
-            The rows. For Dask data, the result is a lazy array.
+            The rows. For Dask data, the result is a lazy array or column.
 
         Returns
         -------
@@ -191,7 +192,8 @@ class Predicting(ModelHolder):
             The weighted share of the rows that are predicted right.
         """
         if type(self).predict is Predicting.predict and JOINT_HOOK not in self._overrides:
-            right, total = handover.score(self._snapshot(), X, y, sample_weight)
+            score = dask.score if any_lazy(X, y, sample_weight) else accuracy.score
+            right, total = score(self._snapshot(), X, y, sample_weight)
         else:
             X, y, sample_weight = take_targets(X, y, sample_weight)
             right, total = accuracy.score_labels(self.predict(X), y, sample_weight)

@@ -1,157 +1,232 @@
-"""Runs a function on each partition of a Dask array or DataFrame. Only its results travel."""
+"""Learning, predicting and scoring on each partition of Dask data. Only the results travel.
+
+Dask plans each collection anew, and promises no order after a shuffle. So labels must travel with
+their rows: as columns of one frame, or at known positions in arrays. All else is refused.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
 
-from fastgnb._input import is_lazy, take_targets
-from fastgnb._input.libraries import exports_arrow
-from fastgnb._interop.dask_checks import UnevenCutsError, check_indexes, check_lengths
-from fastgnb._interop.dask_rows import compute_in_order, ordered_partitions, paired_partitions
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._input import Schema, is_lazy, read_table, take_targets
+from fastgnb._input.libraries import is_instance
+from fastgnb._model import accuracy
+from fastgnb._model import predict as predicting
+from fastgnb._model.learn import check_lengths, learn_batch
+from fastgnb._model.model import Model, combine
+from fastgnb._model.schemas import joined
+from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
 # Results combined by one task: few enough to hold at once, and enough to keep the tree shallow.
 FAN_IN = 16
+_NAME_THEM = 'Keep them in one Dask DataFrame, and name the column, as in fit(frame, "label").'
 
 
-def outline(X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-    """X's columns and types without rows, less the columns that y and sample_weight name.
+def learn(
+    X: Any, y: Any, sample_weight: Any = None, *, known: Schema | None, settings: Settings
+) -> Model | None:
+    """The model of these rows alone, or None if there are none."""
+    read_table(_without_rows(X, y, sample_weight), known, settings.rules(learning=True))
+    # The workers need the features, but not the levels.
+    features = known and joined([known], settings)
+    learn_rows = partial(learn_batch, known=features, settings=settings)
+    model: Model | None = _reduce(learn_rows, _combine_models, X, y, sample_weight)
+    return model and model._replace(settings=settings)
 
-    Nothing is computed. An X that is already in memory keeps its rows.
-    """
-    if isinstance(X, da.Array):
+
+def score(snapshot: Snapshot, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    """The weight of the rows that are predicted right, and of all rows."""
+    predicting.read_query(snapshot, _without_rows(X, y, sample_weight))
+    score_rows = partial(accuracy.score_partition, snapshot)
+    right, total = _reduce(score_rows, partial(np.sum, axis=0), X, y, sample_weight)
+    return float(right), float(total)
+
+
+def predict(snapshot: Snapshot, X: Any, mode: int) -> Any:
+    """A lazy array for an array. For a frame, lazy columns that can be assigned to it."""
+    outline = _without_rows(X)
+    empty = predicting.empty_result(snapshot, outline, mode)
+    predict_rows = partial(_predict_rows, snapshot, mode, empty)
+    if _is_array(X):
+        return X.rechunk({1: -1}).map_blocks(
+            _on_block,
+            _once(predict_rows),
+            chunks=(X.chunks[0], *[(n,) for n in empty.shape[1:]]),
+            drop_axis=1 if empty.ndim == 1 else None,
+            meta=empty,
+        )
+    predict_frame = partial(_beside_index, predict_rows, snapshot.classes.labels)
+    return _map_partitions(predict_frame, X, meta=predict_frame(outline))
+
+
+def _combine_models(partitions: Sequence[Model | None]) -> Model | None:
+    models = [model for model in partitions if model is not None]
+    return combine(models) if models else None
+
+
+def _predict_rows(snapshot: Snapshot, mode: int, empty: Array, X: Any) -> Array:
+    if X.shape[0] == 0:
+        return empty
+    return predicting.predict(snapshot, X, mode).astype(empty.dtype, copy=False)
+
+
+def _beside_index(predict_rows: Callable[[Any], Array], labels: list[Any], X: Any) -> Any:
+    from pandas import DataFrame, Series
+
+    result = predict_rows(X)
+    return Series(result, X.index) if result.ndim == 1 else DataFrame(result, X.index, labels)
+
+
+def _is_array(data: Any) -> bool:
+    return is_instance(data, "dask.array", "Array")
+
+
+def _without_rows(X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    """X's features and their types, with which to find mistakes before anything is computed."""
+    if not is_lazy(X):
+        raise _unpaired("X is in memory, and they are not")
+    if _is_array(X):
         if np.isnan(X.shape[1:]).any():
             raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
-        X = np.empty((0, *X.shape[1:]) if X.ndim else (), X.dtype)
-    elif is_lazy(X):
+        outline = np.empty((0, *X.shape[1:]) if X.ndim else (), X.dtype)
+    else:
         from dask.dataframe.utils import make_meta
 
-        X = make_meta(X)
-    return take_targets(X, y, sample_weight)[0]
+        outline = make_meta(X)
+    return take_targets(outline, y, sample_weight)[0]
 
 
-def fold(
-    function: Callable[[Any, Any, Any], Any],
-    combine: Callable[[list[Any]], Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
+def _unpaired(reason: str, remedy: str = _NAME_THEM) -> ValueError:
+    return ValueError(f"The rows might not get their own labels or weights: {reason}. {remedy}")
+
+
+def _reduce(
+    function: Callable[..., Any], merge: Callable[..., Any], X: Any, y: Any, sample_weight: Any
 ) -> Any:
-    """Run function(X, y, sample_weight) on each partition, and combine the results in order."""
+    """Run function(X, y, sample_weight) on each partition, and merge the results in order."""
+    import dask
+
     targets = {"y": y, "sample_weight": sample_weight}
-    vectors = {name: value for name, value in targets.items() if _is_vector(value)}
-    constants = {name: value for name, value in targets.items() if name not in vectors}
+    vectors = {name: value for name, value in targets.items() if not _is_constant(value)}
     # A lazy scalar, such as a mean, is the same for every partition.
-    (constants,) = dask.compute(constants)
-    step = _Fold(function, combine, _columns(X), list(vectors), constants)
-    values = list(vectors.values())
-    if not is_lazy(X):
-        return combine(
-            [step.apply([X, *(compute_in_order(v) if is_lazy(v) else v for v in values)])]
-        )
-    try:
-        return _reduce(step, paired_partitions(X, values, trust_cuts=True))
-    except UnevenCutsError:
-        pass
-    return _reduce(step, paired_partitions(X, values, trust_cuts=False))
+    (constants,) = dask.compute({name: targets[name] for name in targets.keys() - vectors.keys()})
+    step = partial(_with_targets, function, constants, list(vectors))
+    results = (_pair_blocks if _is_array(X) else _pair_columns)(step, X, list(vectors.values()))
+    while len(results) > 1:
+        groups = [results[i : i + FAN_IN] for i in range(0, len(results), FAN_IN)]
+        results = [dask.delayed(merge, pure=False)(group) for group in groups]
+    return results[0].compute()
 
 
-def map_rows(function: Callable[[Any], Array], X: Any, empty: Array) -> Any:
-    """A lazy array of function(partition), in the order of X.compute().
+def _is_constant(value: Any) -> bool:
+    """Whether it is None, a column's name or one number."""
+    return value is None or np.isscalar(value) or getattr(value, "ndim", None) == 0
 
-    `empty` has no rows, and gives the result's type and other dimensions.
-    """
-    rows = ordered_partitions(X)
-    shared = _once(_Map(function, _columns(X), empty))
-    chunks = [
-        da.from_delayed(
-            dask.delayed(_in_partition)(i, shared, part), (length, *empty.shape[1:]), meta=empty
-        )
-        for i, (part, length) in enumerate(zip(rows.parts, rows.lengths, strict=True))
+
+def _with_targets(
+    function: Callable[..., Any], constants: dict[str, Any], names: list[str], X: Any, *vectors: Any
+) -> Any:
+    return function(*take_targets(X, **constants, **dict(zip(names, vectors, strict=True))))
+
+
+def _pair_blocks(step: Callable[..., Any], X: Any, vectors: list[Any]) -> list[Any]:
+    """The delayed step(rows, *values) for each block of an array's rows."""
+    import dask
+
+    for vector in vectors:
+        if not _is_array(vector):
+            remedy = "If their order is that of X, pass dask.array.from_array(y)."
+            raise _unpaired("X is a Dask array, and they are not", remedy)
+        if _unsized_sources(X) != _unsized_sources(vector):
+            raise _unpaired("each array runs its DataFrame anew, maybe in another order")
+        if np.isnan([X.shape[0], vector.shape[0]]).any():
+            raise _unpaired("the chunks have unknown sizes", "Call compute_chunk_sizes() on each.")
+        check_lengths(X.shape[0], vector.shape[0])
+    # Unoptimised, a step that the arrays share runs once, and so may be random.
+    blocks = [
+        each.rechunk((X.chunks[0], *[-1] * (each.ndim - 1))).to_delayed(optimize_graph=False).flat
+        for each in [X, *vectors]
     ]
-    return da.concatenate(chunks)
+    shared = _once(step)
+    return [
+        dask.delayed(_in_partition)(number, shared, *parts)
+        for number, parts in enumerate(zip(*blocks, strict=True))
+    ]
 
 
-# Plain classes, as Dask takes tuples, dicts and dataclasses apart to look for collections.
-class _Fold:
-    def __init__(
-        self,
-        function: Callable[[Any, Any, Any], Any],
-        combine: Callable[[list[Any]], Any],
-        columns: Any,
-        vector_names: list[str],
-        constants: dict[str, Any],
-    ) -> None:
-        self.function, self.combine, self.columns = function, combine, columns
-        self.vector_names, self.constants = vector_names, constants
-
-    def apply(self, partition: list[Any]) -> Any:
-        X, *vectors = partition
-        check_indexes(X, *vectors)
-        targets = self.constants | dict(zip(self.vector_names, vectors, strict=True))
-        return self.function(*take_targets(_as_declared(X, self.columns), **targets))
+def _unsized_sources(array: Any) -> set[str]:
+    """The array's sources that came without a number of rows, as a DataFrame's values do."""
+    graph = array.__dask_graph__()
+    return {
+        name
+        for name, layer in graph.layers.items()
+        if not graph.dependencies[name]
+        and np.isnan((layer.collection_annotations or {}).get("shape", ())).any()
+    }
 
 
-class _Map:
-    def __init__(self, function: Callable[[Any], Array], columns: Any, empty: Array) -> None:
-        self.function, self.columns, self.empty = function, columns, empty
-
-    def apply(self, X: Any) -> Array:
-        if X.shape[0] == 0:
-            return self.empty
-        return self.function(_as_declared(X, self.columns)).astype(self.empty.dtype, copy=False)
+def _pair_columns(step: Callable[..., Any], X: Any, vectors: list[Any]) -> list[Any]:
+    """The delayed step(rows, *values) for each partition of a frame, all from one plan."""
+    if not all(_is_column_of(X, vector) for vector in vectors):
+        raise _unpaired("they are not columns of the Dask DataFrame that X is from")
+    return list(_map_partitions(step, X, *vectors, meta=(None, object)).to_delayed())
 
 
-def _once(step: _Fold | _Map) -> Any:
+def _is_column_of(X: Any, vector: Any) -> bool:
+    """Dask lets a frame be shuffled only by its own columns. Nothing is run to find that out."""
+    if not is_lazy(vector) or _is_array(vector):
+        return False
+    try:
+        X.shuffle(vector)
+    except TypeError:
+        return False
+    return True
+
+
+def _map_partitions(step: Callable[..., Any], X: Any, *vectors: Any, meta: Any) -> Any:
+    checked = _once(partial(_on_checked_frame, step, X.columns))
+    return X.map_partitions(_on_partition, checked, *vectors, meta=meta, enforce_metadata=False)
+
+
+def _once(step: Callable[..., Any]) -> Any:
     """One entry in the graph for all partitions, under a key that takes no hashing."""
+    import dask
+
     return dask.delayed(step, traverse=False, pure=False)
 
 
-def _reduce(step: _Fold, partitions: list[Any]) -> Any:
-    shared = _once(step)
-    results = [dask.delayed(_fold_partition)(i, shared, *part) for i, part in enumerate(partitions)]
-    while True:
-        groups = [results[i : i + FAN_IN] for i in range(0, len(results), FAN_IN)]
-        results = [dask.delayed(_combine)(shared, *group) for group in groups]
-        if len(results) == 1:
-            return results[0].compute()
+# Dask passes the last argument of these two, by its name.
+def _on_block(X: Any, step: Callable[..., Any], block_id: tuple[int, ...] = ()) -> Any:
+    return _in_partition(block_id[0], step, X)
 
 
-def _fold_partition(number: int, step: _Fold, *members: Any) -> Any:
-    partition = members[0] if isinstance(members[0], list) else list(members)
-    check_lengths(*partition)
-    return _in_partition(number, step, partition)
+def _on_partition(X: Any, step: Callable[..., Any], *vectors: Any, partition_info: Any) -> Any:
+    return _in_partition(partition_info["number"], step, X, *vectors)
 
 
-def _in_partition(number: int, step: _Fold | _Map, partition: Any) -> Any:
+def _in_partition(number: int, step: Callable[..., Any], *parts: Any) -> Any:
     try:
-        return step.apply(partition)
+        return step(*parts)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
 
 
-def _combine(step: _Fold, *results: Any) -> Any:
-    return step.combine(list(results))
-
-
-def _is_vector(value: Any) -> bool:
-    if hasattr(value, "ndim"):
-        return bool(value.ndim > 0)
-    return exports_arrow(value) or (hasattr(value, "__len__") and not isinstance(value, str))
-
-
-def _columns(X: Any) -> Any:
-    return getattr(X, "columns", None) if is_lazy(X) else None
+def _on_checked_frame(step: Callable[..., Any], columns: Any, X: Any, *vectors: Any) -> Any:
+    # A vector may itself be the index.
+    if not all(X.index.equals(getattr(vector, "index", vector)) for vector in vectors):
+        raise _unpaired("their index is not that of X")
+    return step(_as_declared(X, columns), *vectors)
 
 
 def _as_declared(part: Any, columns: Any) -> Any:
     """A partition with its frame's columns. Files may hold them in any order."""
-    if columns is None or part.columns.equals(columns):
+    if part.columns.equals(columns):
         return part
     if len(part) == 0:
         return part.reindex(columns=columns)
