@@ -7,6 +7,7 @@ import pickle
 import threading
 import tracemalloc
 import warnings
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -209,6 +210,26 @@ def test_levels_are_numbers_or_positions(events, query):
     numbers = query | {"text": text, "blank": 5.0}
     x = np.array([numbers[name] for name in predictor.feature_names_in_], float)
     assert_same_bits(predictor, x, frozen, query)
+    assert_same_bits(predictor, predictor.encode(query), frozen, query)
+
+
+def test_encode():
+    rows = [{"colour": "red", "size": 1.0, "code": -1}, {"colour": "blue", "size": 3.0, "code": 7}]
+    predictor = MixedNB(categorical_features=["code"]).fit(rows, ["a", "b"]).predictor()
+    assert (predictor.is_categorical_.tolist(), predictor.n_classes) == ([True, False, True], 2)
+    for row, expected in [
+        ({"code": 7, "size": 2, "colour": " red", "extra": "x"}, [1, 2, 7]),
+        (namedtuple("Row", "size colour code")(2.5, "blue", -1), [0, 2.5, -1]),
+        (["green", None, 8], [-1, np.nan, -2]),
+        ({"colour": ""}, [np.nan] * 3),
+    ]:
+        assert_array_equal(predictor.encode(row), expected)
+    for row, cause in [({"color": "red"}, "color"), (["red", np.inf, 7], "infinity.*size")]:
+        with pytest.raises(ValueError, match=cause):
+            predictor.encode(row)
+    with pytest.raises(ValueError, match="colour"):
+        MixedNB(missing="raise").fit(rows, ["a", "b"]).predictor().encode([None, 1, 7])
+    assert GaussianNB().fit(D, D_LABELS).predictor().encode([3]).tolist() == [3]
 
 
 @pytest.mark.parametrize("n_columns", [1, 1500])
@@ -216,7 +237,7 @@ def test_bad_levels(n_columns):
     X = np.array([["r"], ["g"], ["r"], ["b"]], object).repeat(n_columns, axis=1)
     model = MixedNB().fit(X, [0, 0, 0, 1])
     predictor = model.predictor()
-    for value in (-1, 3, 0.5, 1e300):
+    for value in (-2, 3, 0.5, 1e300):
         with pytest.raises(ValueError, match="position in categories_"):
             predictor.predict([0] * (n_columns - 1) + [value])
     with pytest.raises(ValueError, match="infinity"):
@@ -295,7 +316,7 @@ def test_what_is_refused():
 def test_it_loads_on_use_and_without_numba():
     code = """
         import inspect, sys, fastgnb
-        print([name for name in sys.modules if "predictor" in name or "row_scorer" in name])
+        print([name for name in sys.modules if "predictor" in name])
         inspect.getmembers(fastgnb.GaussianNB().fit([[0], [1]], [0, 1]).predictor())
         print("numba" in sys.modules)
     """

@@ -42,7 +42,7 @@ def test_predict_gives_labels(labels):
 
 
 def test_labels_without_a_numba_type_have_an_index():
-    predictor = GaussianNB().fit(D, ["a", "a", "b" * 300, "b" * 300]).predictor()
+    predictor = GaussianNB().fit(D, np.array([0, 0, 2**70, 2**70], object)).predictor()
     with pytest.raises(numba.TypingError, match="use predict_index"):
         label_of(predictor, D[3])
     call = numba.njit(lambda p, x: (p.predict_index(x), p.n_features_in_, p.n_classes))
@@ -76,16 +76,68 @@ def test_wrong_types_do_not_compile():
         label_of(predictor, np.zeros((1, 2)))
 
 
-def test_compiled_code_keeps_it_alive():
-    predictor = GaussianNB().fit(D, D_LABELS).predictor()
-    held, alive = numba.njit(lambda p: numba.typed.List([p]))(predictor), weakref.ref(predictor)
-    del predictor
-    gc.collect()
-    assert numba.njit(lambda held: held[0])(held) is alive()
-    assert label_of(alive(), D[3]) == 1
-    del held
+@pytest.mark.parametrize("labels", [D_LABELS, list("aabb")])
+def test_compiled_code_can_hand_it_back(labels):
+    pair = tuple(GaussianNB().fit(D, labels).predictor() for _ in range(2))
+    assert numba.njit(lambda pair, i: pair[i])(pair, 1) is pair[1]
+    assert label_of(pair[1], D[3]) == labels[3]
+    alive = weakref.ref(pair[1])
+    del pair
     gc.collect()
     assert alive() is None
+
+
+def test_it_cannot_be_kept_where_prange_would_lose_its_errors():
+    predictor = GaussianNB().fit(D, D_LABELS).predictor()
+
+    @numba.experimental.jitclass([("predictor", numba.typeof(predictor))])
+    class Holder:
+        def __init__(self, predictor):
+            self.predictor = predictor
+
+    for keep in (
+        Holder,
+        lambda p: numba.typed.List([p]),
+        numba.njit(lambda p: {0: p}),
+        numba.njit(lambda p: [p]),
+    ):
+        with pytest.raises(numba.TypingError, match="as an argument, alone or in a tuple"):
+            keep(predictor)
+
+
+@pytest.mark.parametrize(
+    "label_sets",
+    [
+        [np.array([1, 2], np.int8), np.array([5, 2**40, 7]), np.array([1, 2, 3, 4], np.uint64)],
+        [
+            np.array(["a", "b"]),
+            np.array(["longer", "é" * 300, "😀"]),
+            np.array(["x", "yy"], object),
+        ],
+    ],
+)
+def test_a_retrained_model_is_not_compiled_for(label_sets):
+    serve = numba.njit(lambda p, x, out: (p.predict(x), p.predict_proba(x, out).sum()))
+    for n_features, labels in enumerate(label_sets, 1):
+        rows = np.arange(len(labels)).repeat(n_features).reshape(-1, n_features)
+        predictor = (
+            MixedNB(categorical_features=range(n_features - 1)).fit(rows, labels).predictor()
+        )
+        for row, label in zip(rows, labels, strict=True):
+            out = np.empty(predictor.n_classes)
+            assert serve(predictor, predictor.encode(row), out) == (label, pytest.approx(1))
+    assert len(serve.signatures) == 1
+
+
+def test_text_labels_compare_convert_and_are_stored():
+    @numba.njit
+    def use(predictor, x, labels):
+        labels[0] = predictor.predict(x)
+        return predictor.predict(x) == labels[0], str(predictor.predict(x)) + "!"
+
+    labels = np.zeros(1, "U4")
+    assert use(GaussianNB().fit(D, ["a", "a", "bé", "bé"]).predictor(), D[3], labels) == (1, "bé!")
+    assert labels.tolist() == ["bé"]
 
 
 PARALLEL = """

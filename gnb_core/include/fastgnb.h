@@ -76,7 +76,7 @@ static inline const char *fastgnb_message(int status)
     case FASTGNB_NOT_FINITE:
         return "The row contains infinity, or NaN in a model without missing='ignore'.";
     case FASTGNB_NO_SUCH_LEVEL:
-        return "A text level must be given as its position in categories_, or as NaN.";
+        return "A text level must be given as its position in categories_, or as -1 if unseen.";
     case FASTGNB_LABELS_NOT_INTEGERS:
         return "The labels are not integers: use fastgnb_predict_index.";
     default:

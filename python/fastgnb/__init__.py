@@ -28,7 +28,7 @@ _LAZY = {
     "Explanation": ("_inspect.explanation", "Explanation"),
     "MixedNB": ("_estimators.mixed", "MixedNB"),
     "TunedNB": ("_estimators.tuned", "TunedNB"),
-    "Predictor": ("_core.predictor", "Predictor"),
+    "Predictor": ("_estimators.predictor", "Predictor"),
     "__version__": ("_core.dispatch", "version"),
     "get_include": ("_config", "get_include"),
     "load": ("_estimators.load", "load"),
@@ -43,9 +43,9 @@ if TYPE_CHECKING:
     from fastgnb import river as river
     from fastgnb import sklearn as sklearn
     from fastgnb._config import get_include, show_config
-    from fastgnb._core.predictor import Predictor
     from fastgnb._estimators.load import load
     from fastgnb._estimators.mixed import MixedNB
+    from fastgnb._estimators.predictor import Predictor
     from fastgnb._estimators.tuned import TunedNB
     from fastgnb._inspect.explanation import Explanation
 

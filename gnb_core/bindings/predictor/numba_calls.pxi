@@ -1,10 +1,9 @@
 # Carries a bad row's error from a thread of `prange` to the Python code that made the call.
 #
-# Numba drops that error, skips the thread's other iterations and returns as if all were well. But it
-# first creates the exception, on the same thread, which it does not do for one that compiled code
-# catches. So creating it leaves the message with the call, which raises it on returning.
+# Numba drops that error, skips the thread's other iterations and returns as if all were well. But
+# it first creates the exception, on the same thread, which it does not do for one that compiled
+# code catches. So creating it leaves the message with the call, which raises it on returning.
 
-cimport cython
 from cpython.exc cimport PyErr_Clear
 from cpython.ref cimport Py_INCREF, PyObject
 
@@ -17,7 +16,15 @@ cdef extern from "Python.h" nogil:
     int PyThread_tss_set(Py_tss_t* key, void* value)
     void* PyThread_tss_get(Py_tss_t* key)
 
-cdef object numbers = count(1)
+# What compiled code holds beside the labels, in the order of FIELDS in numba.py.
+cdef struct Parts:
+    void* score_row
+    const void* model
+    Py_ssize_t n_features, n_classes, call
+    void* note_failure
+    void* dropped_message
+
+cdef object call_numbers = count(1)
 # For each call, a list that is empty until an error leaves compiled code.
 cdef dict messages_by_number = {}
 # For each thread, the number of the call in which it last met a bad row.
@@ -30,8 +37,11 @@ if last_failed == NULL or PyThread_tss_create(last_failed) != 0:
 cdef class Call:
     """One passing of a predictor from Python to compiled code, which keeps this alive."""
 
+    cdef readonly object predictor
+    cdef Parts parts
+
     def __cinit__(self, predictor):
-        self.predictor, self.parts.call = predictor, next(numbers)
+        self.predictor, self.parts.call = predictor, next(call_numbers)
         self.parts.note_failure = <void*>note_failure
         self.parts.dropped_message = <void*>dropped_message
         messages_by_number[self.parts.call] = []

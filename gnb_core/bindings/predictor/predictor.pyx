@@ -1,84 +1,100 @@
-"""The public predictor. It is compiled because Python's own overhead would exceed its work."""
+"""The compiled part of the public predictor, as Python's own overhead would exceed its work."""
 
 cimport cython
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
 
-from fastgnb._core.blocks cimport describe
+from fastgnb._core.blocks cimport describe, kind_of
 from fastgnb._core.c_interface cimport (
-    FASTGNB_CAPSULE_NAME, FASTGNB_WRONG_OUT_LENGTH, FASTGNB_WRONG_ROW_LENGTH,
+    FASTGNB_API_VERSION, FASTGNB_CAPSULE_NAME, FASTGNB_NO_SUCH_LEVEL, FASTGNB_WRONG_OUT_LENGTH,
+    FASTGNB_WRONG_ROW_LENGTH, fastgnb_message, fastgnb_predictor,
 )
+from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, view_of
-from fastgnb._core.values cimport is_sequence, read_number
+from fastgnb._core.scorer cimport Calibration
 from fastgnb._core.snapshot cimport Snapshot
-from interface.tables cimport FLOAT64, PAD, Table
+from fastgnb._core.values cimport GAP, is_sequence, read_number
+from interface.tables cimport FLOAT64, PAD, Table, padded
 
-import sys
 from array import array
 
 import numpy as np
 
-
 cnp.import_array()
 
 include "scratch_pool.pxi"
-include "row_scorer.pxi"
+include "score_row.pxi"
 include "numba_calls.pxi"
 
+cdef enum:
+    # The oldest fastgnb.h whose users this build still serves.
+    OLDEST_API_VERSION = 1
 
-@cython.final
+READINGS = (<int>AS_NUMBER, <int>AS_GAP, <int>LEVEL_BY_VALUE, <int>LEVEL_BY_POSITION)
+# By status.
+MESSAGES = tuple([fastgnb_message(status).decode() for status in range(FASTGNB_NO_SUCH_LEVEL + 1)])
+
+
 @cython.no_gc_clear
-cdef class Predictor:
-    """A model frozen at one moment, which predicts single rows of numbers.
+cdef class RowScorer:
+    """A usable snapshot, set up for `score_row`.
 
-    `model.predictor()` makes one. Later updates and edits of the model do not touch it. Any
-    number of threads may share it, and it works in Numba, Cython and C; see docs/embedding.md.
-
-    A row has a number for each feature, in the model's order. A level that is a number or a
-    boolean stands for itself. Any other level, such as text, is given by its position in
-    `categories_`. NaN is a gap or an unseen level.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, in the order of the probabilities.
-    n_features_in_ : int
-        The length of a row.
-    feature_names_in_ : ndarray of shape (n_features,)
-        The features in a row's order. Only if the model has names.
-    categories_ : list of ndarray
-        The sorted levels of each categorical feature.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from fastgnb import GaussianNB
-    >>> predictor = GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).predictor()
-    >>> predictor.predict(np.array([5.0]))
-    'b'
-    >>> predictor.predict_proba(np.array([5.0]), np.empty(2)).round(4).tolist()
-    [0.0003, 0.9997]
+    `readings` is None if all features are numbers. Otherwise it has, for each feature, the fields
+    of its `FeatureReader`. `plain_labels` has the labels as C and Numba get them, or is None.
     """
 
-    cdef RowScorer row_scorer
+    cdef RowModel model
+    cdef readonly Snapshot _snapshot
+    cdef readonly cnp.ndarray _plain_labels
+    cdef list labels
+    cdef list kept  # what `model` points into
     cdef bint is_brief
-    cdef list labels, categories
-    cdef tuple names
-    cdef cnp.ndarray classes
-    cdef readonly object _plain_labels  # for Numba: without objects, or None
-    cdef object numba_type
     cdef object __weakref__
 
-    def __cinit__(self, snapshot=None, list categories=None, RowScorer row_scorer=None,
-                  plain_labels=None):
-        if not isinstance(snapshot, Snapshot) or row_scorer is None:
-            raise TypeError("A Predictor is made by a fitted model: call model.predictor().")
-        cdef Snapshot frozen = snapshot
-        self.categories, self.row_scorer = categories, row_scorer
-        self.is_brief = frozen.scorer.is_brief(1)
-        self.labels, self.classes = frozen.classes.labels, frozen.classes.array
-        self.names = frozen.schema.names if frozen.schema.has_text_names else None
-        self._plain_labels = plain_labels
+    def __cinit__(self, Snapshot snapshot not None, list readings, cnp.ndarray plain_labels,
+                  cnp.ndarray integer_labels, Py_ssize_t n_cpus):
+        cdef const Coefficients* coefficients = &snapshot.scorer.model
+        cdef Py_ssize_t n_classes = len(snapshot.classes), n_features = snapshot.schema.n_features
+        self._snapshot, self._plain_labels, self.kept = snapshot, plain_labels, []
+        self.labels, self.is_brief = snapshot.classes.labels, snapshot.scorer.is_brief(1)
+        self.model.interface = fastgnb_predictor(
+            OLDEST_API_VERSION, FASTGNB_API_VERSION, n_features, n_classes, NULL, predict_index,
+            predict_proba)
+        if integer_labels is not None:
+            self.model.interface.labels = <int64_t*>self.keep(integer_labels, np.int64)
+        self.model.coefficients = coefficients
+        self.model.indices = <char*>self.keep(np.arange(n_classes), np.intp)
+
+        cdef Py_ssize_t n_scratch = padded(scoring.predict_scratch(&coefficients.gaussians, 1))
+        self.model.n_kernel_scratch = n_scratch
+        if readings is not None:
+            self.model.readers = self.readers_for(readings)
+            n_scratch += padded(n_features) + len(snapshot.schema.levels)
+        if n_scratch > STACK_SCRATCH:
+            # The spare ones are for threads that lose their CPU in mid-call.
+            pool = ScratchPool(n_scratch, 2 * n_cpus)
+            self.kept.append(pool)
+            self.model.pool = &pool.pool
+
+    cdef void* keep(self, values, dtype) except? NULL:
+        cdef cnp.ndarray kept = np.ascontiguousarray(values, dtype)
+        self.kept.append(kept)
+        return cnp.PyArray_DATA(kept)
+
+    cdef const FeatureReader* readers_for(self, list readings) except NULL:
+        cdef FeatureReader* readers = <FeatureReader*>self.keep(
+            np.zeros(len(readings) * sizeof(FeatureReader), np.uint8), np.uint8)
+        cdef Py_ssize_t j
+        for j, (reading, values, codes, value_by_code, unseen) in enumerate(readings):
+            readers[j].reading, readers[j].unseen = reading, unseen
+            if len(codes):
+                readers[j].n_values, readers[j].n_codes = len(codes), len(value_by_code)
+                readers[j].values = <double*>self.keep(values, np.float64)
+                readers[j].codes = <int32_t*>self.keep(codes, np.int32)
+                readers[j].value_by_code = <double*>self.keep(value_by_code, np.float64)
+        return readers
 
     def predict(self, x):
         """Give the most probable label for one row.
@@ -139,7 +155,7 @@ cdef class Predictor:
 
     cdef Py_ssize_t score(self, x, char* out, Py_ssize_t n_out, Py_ssize_t item_size) except -1:
         """`score_row` for a Python object, with errors raised."""
-        cdef const RowModel* model = &self.row_scorer.model
+        cdef const RowModel* model = &self.model
         cdef double[STACK_SCRATCH + PAD] stack
         cdef Table row
         cdef Py_ssize_t result
@@ -166,67 +182,31 @@ cdef class Predictor:
             message += f" It has {n_out}, and the model {model.interface.n_classes}."
         raise ValueError(message)
 
-    @property
-    def classes_(self):
-        return self.classes.copy()
-
-    @property
-    def n_features_in_(self):
-        return self.row_scorer.model.interface.n_features
-
-    @property
-    def feature_names_in_(self):
-        if self.names is None:
-            raise AttributeError("The model's features have no names.")
-        return np.array(self.names, object)
-
-    @property
-    def categories_(self):
-        return [np.fromiter(levels, object, len(levels)) for levels in self.categories]
-
-    def __repr__(self):
-        return f"<fastgnb.Predictor: {self.n_features_in_} features, {len(self.labels)} classes>"
-
-    def __reduce__(self):
-        raise TypeError(
-            "A Predictor cannot be pickled, as it is laid out for this release of fastgnb. "
-            "Pickle or save the model, and call model.predictor() after loading it."
-        )
-
-    def __copy__(self):
-        return self
-
-    def __deepcopy__(self, _memo):
-        return self
+    @cython.boundscheck(False)  # either may be empty
+    def _joined(self, const double[::1] numbers, const int32_t[::1] codes):
+        """The row that has these numbers and these codes of levels."""
+        cdef cnp.npy_intp n_features = self.model.interface.n_features
+        cdef cnp.ndarray row = cnp.PyArray_EMPTY(1, &n_features, cnp.NPY_DOUBLE, 0)
+        join_row(&self.model, &numbers[0], &codes[0], <double*>cnp.PyArray_DATA(row))
+        return row
 
     @property
     def __fastgnb_predictor__(self):
         """For `fastgnb_from_object` in fastgnb.h."""
-        return PyCapsule_New(&self.row_scorer.model.interface, FASTGNB_CAPSULE_NAME, NULL)
-
-    @property
-    def _numba_type_(self):
-        """Numba asks for this when it meets the object, which is when it learns the class."""
-        if self.numba_type is None:
-            if "numba" not in sys.modules:
-                raise AttributeError("_numba_type_ needs Numba to be imported.")
-            from fastgnb._interop.numba import PredictorType
-
-            self.numba_type = PredictorType(self._plain_labels)
-        return self.numba_type
+        return PyCapsule_New(&self.model.interface, FASTGNB_CAPSULE_NAME, NULL)
 
     @property
     def _numba_parts(self):
         """The labels' bytes, whose base is a `Call`, and the address of that call's parts."""
-        labels = self._plain_labels
-        cdef cnp.ndarray held = <cnp.ndarray>(self.classes if labels is None else labels)
+        cdef cnp.ndarray labels = self._plain_labels
+        if labels is None:
+            labels = self._snapshot.classes.indices
         cdef Call call = Call(self)
-        cdef const RowModel* model = &self.row_scorer.model
-        call.parts.score_row, call.parts.model = <void*>score_row, model
-        call.parts.n_features = model.interface.n_features
-        call.parts.n_classes = model.interface.n_classes
-        n_bytes = cnp.PyArray_NBYTES(held)
-        label_bytes = view_of(call, cnp.PyArray_DATA(held), cnp.NPY_UINT8, (n_bytes,))
+        call.parts.score_row, call.parts.model = <void*>score_row, &self.model
+        call.parts.n_features = self.model.interface.n_features
+        call.parts.n_classes = self.model.interface.n_classes
+        n_bytes = cnp.PyArray_NBYTES(labels)
+        label_bytes = view_of(call, cnp.PyArray_DATA(labels), cnp.NPY_UINT8, (n_bytes,))
         return label_bytes, <Py_ssize_t>&call.parts
 
 
@@ -252,7 +232,7 @@ cdef int read_sequence(values, double* out, Py_ssize_t n) except -1:
         if not (isinstance(value, int) or isinstance(value, np.bool_)):
             raise TypeError(
                 f"The row must hold only numbers, but has a {type(value).__name__} at position "
-                f"{j}. Give a text level as its position in categories_."
+                f"{j}. encode(row) turns text levels into numbers."
             )
         out[j] = float(value)
     return 0
@@ -263,9 +243,20 @@ cdef list as_list(x):
     if not (is_plain_array(x) or isinstance(x, array) or isinstance(x, memoryview)):
         raise TypeError(
             f"A predictor reads a row by position, from a NumPy array, a list or a tuple, and not "
-            f"from a {type(x).__name__}. The model's predict_one reads rows by name."
+            f"from a {type(x).__name__}. Call encode(row) first."
         )
     values = np.asarray(x)
     if values.ndim != 1:
         raise ValueError(f"A row must have one dimension, but this has shape {values.shape}.")
     return list(values)
+
+
+def kind_of_dtype(dtype):
+    """The `kind` argument of `score_row` for an array of this type, or -1 if there is none."""
+    return kind_of(np.empty(0, dtype))
+
+
+def with_added_bias(Calibration calibration not None, shifts):
+    """A calibration that multiplies each class's probability by exp(shift), and renormalises."""
+    return Calibration(calibration.curve.scale, calibration.curve.power,
+                       calibration.bias[:calibration.n_classes] + shifts)

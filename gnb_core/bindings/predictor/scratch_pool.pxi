@@ -1,19 +1,24 @@
 # Scratch memory, made in advance, for calls that may not allocate and outgrow the stack.
 
-cimport cython
-
-from fastgnb._core.memory cimport new_buffer, start_of
+from fastgnb._core.memory cimport new_buffer
 from fastgnb._core.threads cimport n_forks
-from interface.tables cimport PAD, padded
 
 cdef extern from "atomics.h" nogil:
     long atomic_swap(long* target, long value)
     void yield_cpu()
 
+cdef struct Pool:
+    double* buffers  # (n_buffers, stride); each starts with a cache line for its lock
+    Py_ssize_t n_buffers
+    Py_ssize_t stride
+
 
 @cython.final
 cdef class ScratchPool:
     """Buffers of `size` doubles. The system backs only those that come into use."""
+
+    cdef Pool pool
+    cdef cnp.ndarray memory
 
     def __init__(self, Py_ssize_t size, Py_ssize_t n_buffers):
         cdef Py_ssize_t i, stride = PAD + padded(size)

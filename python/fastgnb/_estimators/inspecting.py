@@ -10,7 +10,7 @@ from fastgnb._estimators.overrides import JOINT_HOOK
 from fastgnb._types import Array
 
 if TYPE_CHECKING:
-    from fastgnb._core.predictor import Predictor
+    from fastgnb._estimators.predictor import Predictor
     from fastgnb._inspect.explanation import Explanation
 
 
@@ -74,10 +74,12 @@ class Inspecting(ModelHolder):
         >>> model.predictor().predict([2.9]), model.predictor({"a": 0.1, "b": 0.9}).predict([2.9])
         ('a', 'b')
         """
-        from fastgnb._model import freeze
+        from fastgnb._estimators.predictor import Predictor
+        from fastgnb._model.freeze import with_priors
 
         self._refuse_overrides("predictor", self._overrides)
-        return freeze.predictor(self._snapshot(), priors)
+        snapshot = self._snapshot()
+        return Predictor(snapshot if priors is None else with_priors(snapshot, priors))
 
     @property
     def feature_importances_(self) -> Array:

@@ -24,7 +24,7 @@ from fastgnb._tuning.splits import check_cv
 from fastgnb._types import Array, File
 
 if TYPE_CHECKING:
-    from fastgnb._core.predictor import Predictor
+    from fastgnb._estimators.predictor import Predictor
     from fastgnb._inspect.explanation import Explanation
 
 Tunable: TypeAlias = GaussianMethods | MixedMethods

@@ -6,7 +6,8 @@ and so can be cached.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -25,6 +26,7 @@ from numba.extending import (
     register_model,
     unbox,
 )
+from numba.typed import List
 
 from fastgnb._core.dispatch import version
 from fastgnb._core.predictor import MESSAGES, RowError, kind_of_dtype
@@ -44,25 +46,47 @@ FIELDS = {
     "dropped_message": types.intp,
 }
 PARTS = types.Tuple((FIELDS["label_bytes"], types.intp))
+TEXTS = types.ListType(types.unicode_type)
+NOT_AN_ARGUMENT = (
+    "Pass the predictor to the jitted function as an argument, alone or in a tuple. Numba would "
+    "never see a global replaced, and in prange it would drop the errors of one that is kept "
+    "in a list, a dict or a jitclass."
+)
 
 
 class PredictorType(types.Type):
     """`label` is the type of a label, or None if Numba has none for it."""
 
-    def __init__(self, labels: Array | None) -> None:
-        self.label = None
-        if labels is not None and labels.itemsize <= MOST_LABEL_BYTES:
-            self.label = numba.from_dtype(labels.dtype)
+    def __init__(self, label: Any) -> None:
+        self.label, self.has_texts = label, label == types.unicode_type
         # With the version in the name, an upgrade does not run code cached for the old one.
-        super().__init__(f"fastgnb.Predictor({self.label}, {version})")
+        super().__init__(f"fastgnb.Predictor({label}, {version})")
+
+
+def type_and_texts(plain_labels: Array | None, labels: list[Any]) -> tuple[PredictorType, Any]:
+    """A predictor's type, and its labels if they are text. Their length is no part of the type."""
+    if all(isinstance(label, str) for label in labels):
+        texts = List.empty_list(types.unicode_type)
+        for label in labels:
+            texts.append(str.__str__(label))  # an enum's value
+        return PredictorType(types.unicode_type), texts
+    if plain_labels is None or plain_labels.itemsize > MOST_LABEL_BYTES:
+        return PredictorType(None), None
+    return PredictorType(numba.from_dtype(plain_labels.dtype)), None
 
 
 @register_model(PredictorType)
 class PredictorModel(models.StructModel):
     def __init__(self, manager: Any, kind: PredictorType) -> None:
-        super().__init__(manager, kind, list(FIELDS.items()))
+        texts = {"texts": TEXTS} if kind.has_texts else {}
+        super().__init__(manager, kind, list((FIELDS | texts).items()))
+
+    def as_data(self, builder: Any, value: Any) -> None:
+        """How a container would store it, beyond the call that answers for its errors."""
+        raise TypingError(NOT_AN_ARGUMENT)
 
 
+make_attribute_wrapper(PredictorType, "texts", "_texts")
 make_attribute_wrapper(PredictorType, "n_features", "n_features_in_")
 make_attribute_wrapper(PredictorType, "n_classes", "n_classes")
 
@@ -70,8 +94,7 @@ make_attribute_wrapper(PredictorType, "n_classes", "n_classes")
 @unbox(PredictorType)
 def unbox_predictor(kind: PredictorType, predictor: Any, c: Any) -> Any:
     native = cgutils.create_struct_proxy(kind)(c.context, c.builder)
-    parts = c.pyapi.object_getattr_string(predictor, "_numba_parts")
-    with c.builder.if_then(cgutils.is_not_null(c.builder, parts), likely=True):
+    with _attribute(c, predictor, "_numba_parts") as parts:
         label_bytes, address = cgutils.unpack_tuple(c.builder, c.unbox(PARTS, parts).value)
         others = ir.ArrayType(address.type, len(FIELDS) - 1).as_pointer()
         values = cgutils.unpack_tuple(
@@ -79,19 +102,30 @@ def unbox_predictor(kind: PredictorType, predictor: Any, c: Any) -> Any:
         )
         for name, value in zip(FIELDS, [label_bytes, *values], strict=True):
             setattr(native, name, value)
-        c.pyapi.decref(parts)
-    # Not so for a predictor that an objmode block hands back.
-    is_argument = c.builder.function.function_type.return_type == c.pyapi.pyobj
-    end_call = _raise_on_return(c, native) if is_argument else None
-    return NativeValue(native._getvalue(), c.pyapi.c_api_error(), end_call)
+        if kind.has_texts:
+            with _attribute(c, predictor, "_numba_texts") as texts:
+                native.texts = c.unbox(TEXTS, texts).value
+    return NativeValue(native._getvalue(), c.pyapi.c_api_error(), _raise_on_return(c, native))
+
+
+@contextmanager
+def _attribute(c: Any, owner: Any, name: str) -> Iterator[Any]:
+    """Generate code that has an object's attribute, and is skipped if getting it raises."""
+    value = c.pyapi.object_getattr_string(owner, name)
+    with c.builder.if_then(cgutils.is_not_null(c.builder, value), likely=True):
+        yield value
+        c.pyapi.decref(value)
 
 
 def _raise_on_return(c: Any, native: Any) -> Callable[[], None]:
     """Have the call raise an error that `prange` dropped. Gives the cleanup that fetches it.
 
     Raising in the cleanup would leak the result and the later arguments. Numba has no hook after
-    it, so the check goes into each return that is still to be generated.
+    it, so the check goes into each return that is still to be generated. That replaces a method
+    of the builder of Numba's call wrapper, which is no public interface.
     """
+    if c.builder.function.function_type.return_type != c.pyapi.pyobj:
+        raise TypingError(NOT_AN_ARGUMENT)  # no call wrapper: an objmode block hands it back
     builder, pyapi, plain_return = c.builder, c.pyapi, c.builder.ret
     slot = cgutils.alloca_once(builder, pyapi.pyobj)  # starts as null
 
@@ -124,15 +158,14 @@ def box_predictor(kind: PredictorType, value: Any, c: Any) -> Any:
     predictor = c.pyapi.object_getattr_string(call, "predictor")
     c.pyapi.decref(call)
     c.pyapi.decref(label_bytes)
+    if kind.has_texts:
+        c.pyapi.decref(c.box(TEXTS, native.texts))  # boxing gives up the reference
     return predictor
 
 
 @lower_constant(PredictorType)
 def refuse_constant(*_: Any) -> None:
-    raise TypingError(
-        "Pass the predictor to the jitted function as an argument. Numba would fix a global "
-        "at compile time, and never see it replaced."
-    )
+    raise TypingError(NOT_AN_ARGUMENT)
 
 
 @intrinsic
@@ -212,7 +245,10 @@ def predict(predictor: Any, x: Any) -> Callable[..., Any]:
     def implementation(predictor: Any, x: Any) -> Any:
         return _label_at(predictor, _score_row(predictor, x, None))
 
-    return implementation
+    def for_texts(predictor: Any, x: Any) -> Any:
+        return predictor._texts[_score_row(predictor, x, None)]
+
+    return for_texts if predictor.has_texts else implementation
 
 
 @overload_method(PredictorType, "predict_proba", inline="always")
