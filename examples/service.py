@@ -1,10 +1,16 @@
 """A saved model behind HTTP, which can be swapped while it serves. Needs fastapi and uvicorn.
 
-MODEL_PATH=model.json uvicorn --app-dir examples service:app
+MODEL_PATH=model.json uvicorn --app-dir examples service:app --workers 4
 curl localhost:8000/predict --json '{"row": {"colour": "green", "density": 0.697}}'
-curl -X POST localhost:8000/reload     # after saving a new model to the same path
+
+To swap the model, save a new one to the same path. Workers share nothing but that file, so each
+looks at it before it answers. If the new file is damaged, the old model stays.
+
+curl -X POST localhost:8000/reload     # optional: says whether the file loads
 """
 
+import asyncio
+import logging
 import math
 import os
 
@@ -15,8 +21,38 @@ from pydantic import BaseModel, StrictBool, StrictFloat, StrictInt, StrictStr
 
 import fastgnb
 
+
+class ModelFile:
+    """The last model that this worker could load from a path."""
+
+    def __init__(self, path):
+        self.path, self.lock, self.error = path, asyncio.Lock(), None
+        # The version comes first, so a file that is replaced in between is loaded once more.
+        self.version = self.version_on_disk()
+        self.model = fastgnb.load(path)
+
+    def version_on_disk(self):
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    async def current(self):
+        async with self.lock:
+            if (version := self.version_on_disk()) != self.version:
+                try:
+                    self.model = await asyncio.to_thread(fastgnb.load, self.path)
+                    self.error = None
+                except (OSError, ValueError) as error:
+                    self.error = f"The old model stays. {error}"
+                    logging.getLogger(__name__).error(self.error)
+                self.version = version
+            return self.model
+
+
 app = FastAPI()
-app.state.model = fastgnb.load(os.environ["MODEL_PATH"])
+model_file = ModelFile(os.environ["MODEL_PATH"])
 
 Value = StrictInt | StrictFloat | StrictStr | StrictBool | None
 
@@ -28,7 +64,7 @@ class Query(BaseModel):
 # A prediction takes less time than handing it to a thread would, hence `async`.
 @app.post("/predict")
 async def predict(query: Query):
-    model = app.state.model  # read once, so that one model gives the whole answer
+    model = await model_file.current()  # once, so that one model gives the whole answer
     try:
         probabilities = model.predict_proba_one(query.row)
     except ValueError as error:
@@ -36,14 +72,11 @@ async def predict(query: Query):
     return {"label": model.predict_one(query.row), "probabilities": probabilities}
 
 
-# Loading reads a file, so this one runs on a thread. Keep it behind your own access control.
 @app.post("/reload")
-def reload():
-    try:
-        model = fastgnb.load(os.environ["MODEL_PATH"])
-    except (OSError, ValueError) as error:
-        raise HTTPException(500, f"The old model stays. {error}") from None
-    app.state.model = model
+async def reload():
+    model = await model_file.current()
+    if model_file.error:
+        raise HTTPException(500, model_file.error)
     return {"weight": math.fsum(model.class_count_)}
 
 
