@@ -87,6 +87,18 @@ def check_autolog_after_our_import():
     assert len(mlflow.search_runs()) == 1
 
 
+def check_autolog_of_a_stream():
+    import mlflow
+    import nanoarrow
+    import pyarrow
+
+    mlflow.sklearn.autolog(silent=True)
+    for model, X, y in cases():
+        table = pyarrow.table(X.assign(label=y))
+        assert model.fit(nanoarrow.ArrayStream(table), "label").score(X, y) > 0.9
+    assert len(mlflow.search_runs()) == 0
+
+
 def check_mlflow_format():
     import mlflow
 

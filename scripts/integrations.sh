@@ -10,5 +10,5 @@ trap 'rm -rf "$work"' EXIT
 python3 -m venv "$work/env"
 # Yellowbrick imports distutils, which setuptools supplies from Python 3.12.
 "$work/env/bin/pip" install --quiet ".[onnx,river]" \
-  bentoml mlflow onnxruntime pandas setuptools skops yellowbrick
+  bentoml mlflow nanoarrow onnxruntime pandas setuptools skops yellowbrick
 "$work/env/bin/python" scripts/integrations.py "$@"

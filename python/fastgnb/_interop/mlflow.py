@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sized
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.naive_bayes import GaussianNB
 
 from fastgnb._input import is_lazy, read_labels, take_targets
-from fastgnb._input.libraries import is_instance
+from fastgnb._input.libraries import exports_arrow, is_instance
 
 # The estimator whose fit is to be logged. Any fits that it makes itself are not.
 _logging: ContextVar[object] = ContextVar("logging", default=None)
 
 
-def _is_autologging() -> bool:
-    home: str = getattr(GaussianNB.fit, "__globals__", {}).get("__name__", "")
-    return home.startswith("mlflow.")
-
-
 def _can_reread(data: object) -> bool:
-    is_stream = isinstance(data, Iterator) or is_instance(data, "duckdb", "DuckDBPyRelation")
-    return not (is_stream or is_lazy(data))
+    if isinstance(data, Iterator) or is_instance(data, "duckdb", "DuckDBPyRelation"):
+        return False
+    return not (is_lazy(data) or (exports_arrow(data) and not isinstance(data, Sized)))
 
 
 class Autologged:
@@ -53,7 +50,8 @@ class Autologged:
             self : object
                 The fitted model.
             """
-            if not _is_autologging() or _logging.get() is not None:
+            # autolog loads this module.
+            if "mlflow.sklearn" not in sys.modules or _logging.get() is not None:
                 return super().fit(X, y, sample_weight)
             token = _logging.set(self)
             try:
@@ -68,7 +66,7 @@ class Autologged:
             return self
 
         def _partial_fit(self, X, y, classes=None, _refit=False, sample_weight=None):
-            """What scikit-learn's fit learns through."""
+            """The private method that scikit-learn's fit learns through."""
             if _logging.get() is self:
                 return self
             if _refit:
