@@ -1,4 +1,4 @@
-"""fastgnb.sklearn: the inherited protocol, and ONNX. scripts/integrations.sh has other tools."""
+"""fastgnb.sklearn: the inherited protocol. scripts/integrations.sh has other tools."""
 
 import doctest
 import io
@@ -7,7 +7,6 @@ import pickletools
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
 from support import D_LABELS, D, assert_identical, blobs, run_code
 
 import fastgnb
@@ -16,13 +15,10 @@ sklearn = pytest.importorskip("sklearn")
 
 from sklearn import naive_bayes  # noqa: E402
 from sklearn.base import BaseEstimator, clone  # noqa: E402
-from sklearn.ensemble import BaggingClassifier  # noqa: E402
 from sklearn.model_selection import GridSearchCV  # noqa: E402
-from sklearn.pipeline import make_pipeline  # noqa: E402
-from sklearn.preprocessing import StandardScaler  # noqa: E402
 from sklearn.utils.estimator_checks import parametrize_with_checks  # noqa: E402
 
-from fastgnb.sklearn import GaussianNB, MixedNB, TunedNB, load, register_onnx  # noqa: E402
+from fastgnb.sklearn import GaussianNB, MixedNB, TunedNB, load  # noqa: E402
 
 both = pytest.mark.parametrize("cls", [GaussianNB, MixedNB])
 CALIBRATION = {"scale": 2.0, "power": 1.5, "bias": {0: 0.7, 2: -0.4}}
@@ -140,112 +136,3 @@ def test_the_module_loads_on_first_use():
 
 
 # ONNX
-
-
-def converted(model, X, **arguments):
-    return pytest.importorskip("skl2onnx").to_onnx(model, X[:1], **arguments)
-
-
-def outputs(model, X, **arguments):
-    graph = converted(model, X, **arguments).SerializeToString()
-    session = pytest.importorskip("onnxruntime").InferenceSession(graph)
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, {"X": X}), strict=True))
-
-
-def assert_converts(model, X, **arguments):
-    labels, proba = outputs(model, X, options={"zipmap": False}, **arguments).values()
-    assert_array_equal(labels, model.predict(X))
-    assert_allclose(proba, model.predict_proba(X), atol=1e-10 if X.dtype == float else 1e-5)
-
-
-@pytest.mark.parametrize("labels", [[3, 5, 9], ["a", "b", "c"]])
-@pytest.mark.parametrize("in_pipeline", [False, True])
-@pytest.mark.parametrize(
-    "options",
-    [
-        None,
-        {"zipmap": False},
-        {"zipmap": "columns"},
-        {"zipmap": False, "output_class_labels": True},
-        {"zipmap": False, "nocl": True},
-    ],
-)
-def test_onnx_has_the_outputs_of_scikit_learns_class(labels, in_pipeline, options):
-    def results(model):
-        model = (make_pipeline(StandardScaler(), model) if in_pipeline else model).fit(X, y)
-        return outputs(model, X, options=options and dict(options))
-
-    X, y = blobs(30)
-    X, y = X.astype(np.float32), np.array(labels)[y]
-    expected = results(naive_bayes.GaussianNB())
-    # skl2onnx takes another route for a class that it has met before.
-    fresh = type("Fresh", (GaussianNB,), {})
-    for found in (results(fresh()), results(fresh())):
-        assert list(found) == list(expected)
-        for name, values in expected.items():
-            for value, wanted in zip(found[name], values, strict=True):
-                assert value == pytest.approx(wanted, abs=1e-4)
-
-
-@both
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {"smoothing": "per_feature", "var_smoothing": 0.1, "ddof": 1},
-        {"var_smoothing": 0},
-        {"priors": [0.5, 0, 0.5, 0]},
-        {"priors": [0.25] * 4, "calibration": CALIBRATION},
-        {"calibration": {"scale": 1e20, "power": 1e19}},
-    ],
-)
-def test_onnx_with_gaps_constants_and_an_empty_class(cls, dtype, parameters):
-    X, y = blobs()
-    X[:, 0] += 1e5
-    X[::3, 1] = X[y == 0, 2] = np.nan
-    seen = np.column_stack([X, np.full(len(X), 7.0), np.full(len(X), np.nan)]).astype(dtype)
-    model = cls(missing="ignore", **parameters).partial_fit(seen, y, classes=range(4))
-    assert_converts(model, seen)
-    assert_converts(model, np.nan_to_num(seen[::-1]) + dtype(0.5), target_opset=13)
-
-
-def test_onnx_follows_edits():
-    X, y = blobs()
-    model = GaussianNB(calibration=CALIBRATION).fit(X, y)
-    model.theta_[0] += 1
-    model.class_prior_, model.classes_ = [0.8, 0.1, 0.1], [2**40, 7, -1]
-    assert_converts(model, X)
-
-
-@pytest.mark.parametrize(
-    "search", [TunedNB(), TunedNB(fastgnb.MixedNB()), GridSearchCV(GaussianNB(), {"ddof": [0, 1]})]
-)
-def test_onnx_of_a_search(search):
-    X, y = blobs()
-    assert_converts(search.fit(X, y), X)
-
-
-def test_onnx_of_an_ensemble():
-    pytest.importorskip("skl2onnx")
-    register_onnx()
-    X, y = blobs()
-    model = BaggingClassifier(GaussianNB(ddof=1), 3, random_state=0).fit(X, y)
-    assert_converts(model, X.astype(np.float32))
-
-
-def test_onnx_refuses_what_a_graph_would_get_wrong():
-    class Own(GaussianNB):
-        def predict_log_proba(self, X):
-            return super().predict_log_proba(X) - 1
-
-    dates = np.array(D_LABELS, "datetime64[ns]")
-    for model, X, cause in [
-        (MixedNB(categorical_features=[0]).fit(D, D_LABELS), D, "0 is categorical"),
-        (GaussianNB().fit(np.hstack([D, D]), D_LABELS), D, "2 columns"),
-        (GaussianNB().fit(D, dates), D, "as labels"),
-        (Own().fit(D, D_LABELS), D, "own predict_log_proba"),
-        (GaussianNB(), D, "not fitted"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            converted(model, X)

@@ -1,4 +1,4 @@
-"""skl2onnx's hooks: a model of numbers as an ONNX graph, with the outputs of its classifiers."""
+"""skl2onnx's hooks: a model as an ONNX graph, with the inputs and outputs of its classifiers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 from skl2onnx import update_registered_converter
 from skl2onnx.common.data_types import (
     DictionaryType,
@@ -20,7 +20,8 @@ from skl2onnx.common.data_types import (
 from sklearn.utils.validation import check_is_fitted
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.estimates import can_win
+from fastgnb._input import NUMBER, Schema
+from fastgnb._interop.onnx_graph import Column, Graph, log_scores
 from fastgnb._types import Array
 
 # The options of scikit-learn's GaussianNB, each with its default first.
@@ -32,8 +33,8 @@ OPTIONS: dict[str, list[Any]] = {
 PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "_joint_log_likelihood")
 # From this opset on, ReduceSum takes its axes as an input.
 LEAST_OPSET = 13
-# From this one on, so does ReduceMin.
-OPSET_OF_MIN_AXES = 18
+# The integer label of a row that cannot be scored. As an index, -1 would pick a class.
+NO_INTEGER = -(2**63)
 
 
 def register(cls: type) -> None:
@@ -58,10 +59,6 @@ def _snapshot_of(model: Any) -> Snapshot:
             # Not a TypeError, which skl2onnx takes for a parser's wrong signature.
             raise ValueError(f"An ONNX graph cannot follow {cls.__name__}'s own {name}.")
     snapshot: Snapshot = inner._snapshot()
-    if levels := snapshot.schema.levels:
-        raise ValueError(
-            f"Only numeric features convert to ONNX, but {levels[0].name!r} is categorical."
-        )
     return snapshot
 
 
@@ -90,8 +87,17 @@ def _labels(snapshot: Snapshot, options: dict[str, Any]) -> Array:
     return np.array(labels, np.int64)
 
 
+def _with_no_label(labels: Array) -> Array:
+    """The labels, and then one that is no class's."""
+    no_label: Any = "" if labels.dtype == object else NO_INTEGER
+    while no_label in labels:
+        no_label += "?" if labels.dtype == object else 1
+    return np.array([*labels, no_label], labels.dtype)
+
+
 def _float_type(inputs: Sequence[Any]) -> Any:
-    return DoubleTensorType if isinstance(inputs[0].type, DoubleTensorType) else FloatTensorType
+    has_double = any(isinstance(each.type, DoubleTensorType) for each in inputs)
+    return DoubleTensorType if has_double else FloatTensorType
 
 
 def declare_outputs(model: Any, scope: Any, inputs: Sequence[Any]) -> list[Any]:
@@ -117,81 +123,33 @@ def declare_outputs(model: Any, scope: Any, inputs: Sequence[Any]) -> list[Any]:
 
 def check_input(operator: Any) -> None:
     """The shape calculator. The outputs were declared with their shapes."""
-    n_features = _snapshot_of(operator.raw_operator).schema.n_features
-    kinds = [variable.type for variable in operator.inputs]
-    if (
-        len(kinds) != 1
-        or isinstance(kinds[0], StringTensorType)
-        or list(kinds[0].shape[1:]) not in ([], [None], [n_features])
-    ):
-        raise ValueError(
-            f"The ONNX input must be one matrix of numbers with {n_features} columns, not {kinds}. "
-            "For a frame, pass X.to_numpy(), or start the pipeline with a ColumnTransformer."
-        )
+    _columns(operator.inputs, _snapshot_of(operator.raw_operator).schema)
 
 
-class Graph:
-    """Adds nodes whose inputs are earlier nodes' names, or constants."""
-
-    def __init__(self, scope: Any, container: Any) -> None:
-        self.scope, self.container = scope, container
-
-    def __call__(self, kind: str, *inputs: Any, out: Any = None, **attributes: Any) -> str:
-        name: str = out.full_name if out else self.scope.get_unique_variable_name(kind)
-        self.container.add_node(
-            kind,
-            [each if isinstance(each, str) else self.constant(each) for each in inputs],
-            name,
-            name=self.scope.get_unique_operator_name(kind),
-            **attributes,
-        )
-        return name
-
-    def constant(self, value: Any) -> str:
-        return self("Constant", value=numpy_helper.from_array(np.asarray(value)))
-
-
-def _log_scores(node: Graph, X: str, snapshot: Snapshot) -> str:
-    """The log probabilities, but for a constant in each row. All is in double precision."""
-    scorer, is_possible = snapshot.scorer, can_win(snapshot)
-    # A feature with no variance is the same in all classes, and is left out.
-    counts = is_possible[:, None] & (scorer.densities.variance > 0)
-    variance = np.where(counts, scorer.densities.variance, 1)
-    log_prior = np.full(len(is_possible), -np.inf)
-    log_prior[is_possible] = np.log(scorer.priors.prior[is_possible])
-
-    # Rows by classes by features. The reshaping also refuses rows of another length.
-    X = node("Cast", X, to=TensorProto.DOUBLE)
-    X = node("Reshape", X, np.array([0, 1, snapshot.schema.n_features], np.int64))
-    deviations = node("Sub", X, np.where(counts, scorer.densities.mean, 0))
-    scaled = node("Mul", deviations, counts / np.sqrt(2 * variance))
-    costs = node("Add", node("Mul", scaled, scaled), np.log(variance) / 2)
-    if scorer.skip_gaps:
-        costs = node("Where", node("IsNaN", X), 0.0, costs)
-    costs = node("Add", costs, np.where(is_possible, 0, np.inf)[:, None])
-    # A large cost that all classes share would round away the differences in other features.
-    costs = node("Sub", costs, _least(node, costs))
-    joint = node("Sub", log_prior, node("ReduceSum", costs, np.array([2], np.int64), keepdims=0))
-    if scorer.calibration is None:
-        return joint
-
-    arguments: Any = scorer.calibration.__reduce__()[1]  # its constructor's
-    scale, power, bias = arguments
-    costs = node("Neg", joint)
-    deficits = node("Sub", costs, _least(node, costs))
-    return node("Sub", bias, node("Mul", _log1p(node, node("Div", deficits, scale)), power))
-
-
-def _least(node: Graph, costs: str) -> str:
-    """The least cost of any class."""
-    if node.container.target_opset < OPSET_OF_MIN_AXES:
-        return node("ReduceMin", costs, axes=[1])
-    return node("ReduceMin", costs, np.array([1], np.int64))
-
-
-def _log1p(node: Graph, x: str) -> str:
-    """log(1 + x), which ONNX lacks. Below 1e-8, x itself is the closer of the two."""
-    return node("Where", node("Less", x, 1e-8), x, node("Log", node("Add", x, 1.0)))
+def _columns(inputs: Sequence[Any], schema: Schema) -> list[Column]:
+    """Where each feature is: in one matrix, or in an input of its own."""
+    n_features, widths = schema.n_features, [list(each.type.shape[1:]) for each in inputs]
+    if len(inputs) == 1 and widths[0] in ([], [None], [n_features]):
+        columns = [Column(inputs[0], n_features, j) for j in range(n_features)]
+    else:
+        if schema.has_text_names:
+            by_name = {each.raw_name: each for each in inputs}
+            ordered = [by_name[name] for name in schema.names or () if name in by_name]
+        else:
+            ordered = list(inputs)
+        if len(ordered) != n_features or any(width not in ([], [1]) for width in widths):
+            each = f"each of {list(schema.names or ())}" if schema.has_text_names else "each"
+            raise ValueError(
+                f"The ONNX input must be one matrix with {n_features} columns, or a column for "
+                f"{each}, not { {variable.raw_name: variable.type for variable in inputs} }."
+            )
+        columns = [Column(variable, 1, 0) for variable in ordered]
+    for j, kind in enumerate(schema.kinds or [NUMBER] * n_features):
+        if kind == NUMBER and columns[j].is_text:
+            raise ValueError(
+                f"Feature {schema.name_of(j)!r} is numeric, but its ONNX input is text."
+            )
+    return columns
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
@@ -200,19 +158,20 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     model, node = operator.raw_operator, Graph(scope, container)
     snapshot, options = _snapshot_of(model), _options(model, scope)
     labels, (label, *outputs) = _labels(snapshot, options), operator.outputs
-    scores = _log_scores(node, operator.inputs[0].full_name, snapshot)
-    node("Gather", labels, node("ArgMax", scores, axis=1, keepdims=0), out=label)
+    scores, is_unscorable = log_scores(node, _columns(operator.inputs, snapshot.schema), snapshot)
+    winner = node("Where", is_unscorable, len(labels), node("ArgMax", scores, axis=1))
+    node("Gather", _with_no_label(labels), node("Reshape", winner, [-1]), out=label)
     if options["output_class_labels"]:
         node("Identity", labels, out=outputs.pop())
 
     is_double = isinstance(outputs[0].type, DoubleTensorType)
-    proba = node("Softmax", scores, axis=1)
+    proba = node("Where", is_unscorable, np.nan, node("Softmax", scores, axis=1))
     proba = node("Cast", proba, to=TensorProto.DOUBLE if is_double else TensorProto.FLOAT)
     if isinstance(outputs[0].type, SequenceType):
         key = "classlabels_strings" if labels.dtype == object else "classlabels_int64s"
         node("ZipMap", proba, out=outputs[0], op_domain="ai.onnx.ml", **{key: labels.tolist()})
     elif options["zipmap"] == "columns":
         for k, output in enumerate(outputs):
-            node("Gather", proba, np.int64(k), out=output, axis=1)
+            node("Gather", proba, k, out=output, axis=1)
     else:
         node("Identity", proba, out=outputs[0])
