@@ -12,7 +12,7 @@ from reference import assert_predictions, assert_statistics
 from support import blobs
 
 from fastgnb import GaussianNB, MixedNB
-from fastgnb._core.statistics import Counts, Moments, Statistics
+from fastgnb._core.statistics import ScorerBuilder, Statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore:Smoothing drowns")
 
@@ -220,15 +220,12 @@ def test_a_stream_of_many_levels_predicts_as_its_copy_does():
 @pytest.mark.parametrize("path", [["densities", "mean"], ["priors", "count"]])
 def test_an_update_leaves_what_is_held_of_a_scorer_alone(path, depth):
     holds, reads = path[:depth], path[depth:]
-    weights, moments = Counts(1, 2), Moments(2, 1)
-    statistics = Statistics(
-        class_weights=weights, priors=None, calibration=None, moments=moments, var_smoothing=0,
-        reference=0, unbiased=False, has_decayed=False, skip_gaps=False, counts=(), alpha=1,
-    )  # fmt: skip
-    weights.pairs[..., 0] = moments.planes[:, [0, 2]] = 1
-    held = functools.reduce(getattr, holds, statistics.scorer())
-    weights.pairs[..., 0] = moments.planes[:, [0, 2]] = 2
-    assert (functools.reduce(getattr, holds + reads, statistics.scorer()) == 2).all()
+    statistics = Statistics(2, 1, 0)
+    builder = ScorerBuilder(statistics, None, None, 0, "shared", False, False, 1)
+    statistics.class_weights.pairs[..., 0] = statistics.moments.planes[:, [0, 2]] = 1
+    held = functools.reduce(getattr, holds, builder.build())
+    statistics.class_weights.pairs[..., 0] = statistics.moments.planes[:, [0, 2]] = 2
+    assert (functools.reduce(getattr, holds + reads, builder.build()) == 2).all()
     assert (functools.reduce(getattr, reads, held) == 1).all()
 
 

@@ -25,12 +25,13 @@ IMPORT = re.compile(r"^ *(?:from (\S+) c?import (\([^)]*\)|.*)|c?import (\S+))",
 def sources():
     """Each module's files, by its dotted name below fastgnb."""
     modules = {}
-    for folder, prefix in [("python/fastgnb", ()), ("gnb_core/runtime", ("_core",))]:
-        for path in (ROOT / folder).rglob("*"):
-            if path.suffix in (".py", ".pyx", ".pxd"):
-                parts = (*prefix, *path.relative_to(ROOT / folder).with_suffix("").parts)
-                name = ".".join(parts).removesuffix(".__init__")
-                modules.setdefault(name, []).append(path)
+    for path in (package := ROOT / "python/fastgnb").rglob("*.py"):
+        name = ".".join(path.relative_to(package).with_suffix("").parts)
+        modules[name.removesuffix(".__init__")] = [path]
+    for folder in ("runtime", "bindings"):
+        for path in (root := ROOT / "gnb_core" / folder).rglob("*.p*"):
+            name = path.relative_to(root).parts[0].partition(".")[0]
+            modules.setdefault(f"_core.{name}", []).append(path)
     return modules
 
 
@@ -50,7 +51,7 @@ GRAPH = {name: set(imports_of(paths, MODULES)) - {name} for name, paths in MODUL
 
 
 def test_imports_run_downwards():
-    assert "_state.state" in GRAPH["_state.shortcuts"]
+    assert "_core.state" in GRAPH["_state.state"]
     upwards = [
         (module, imported)
         for module in GRAPH
@@ -68,3 +69,7 @@ def test_no_circles():
 def test_the_kernels_know_nothing_of_the_package():
     for path in [*(ROOT / "gnb_core/kernels").glob("*.p*"), *ROOT.glob("gnb_core/interface/*")]:
         assert not re.search(r"import.*fastgnb|from fastgnb", path.read_text("utf-8")), path
+
+
+def test_the_wrapper_is_plain_python():
+    assert [path for path in (ROOT / "python").rglob("*.p*x*") if path.is_file()] == []

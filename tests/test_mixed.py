@@ -356,8 +356,7 @@ def test_batches_follow_a_kind_that_a_later_one_decides():
 
 
 def test_a_refused_update_leaves_no_levels_behind(monkeypatch):
-    for module in ("part", "categorical.part"):
-        monkeypatch.setattr(f"fastgnb._model.{module}.MOST_PARAMETERS", 8)
+    monkeypatch.setattr("fastgnb._model.model.MOST_PARAMETERS", 8)
     model = MixedNB().fit([["a"], ["b"]] * 9, [0, 1] * 9)
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match="past the limit"):

@@ -83,7 +83,9 @@ def test_metadata_routing(cls):
     with sklearn.config_context(enable_metadata_routing=True):
         model = cls().set_fit_request(sample_weight="w").set_score_request(sample_weight=False)
         search = GridSearchCV(clone(model), {"ddof": [0, 1]}).fit(X, y, w=np.full(len(y), 3.0))
+        model.set_partial_fit_request(sample_weight="v")
     assert search.best_estimator_.class_count_.sum() == 3 * len(y)
+    assert clone(model).get_metadata_routing().partial_fit.requests["sample_weight"] == "v"
 
 
 def test_a_subclass_may_have_its_own_joint_but_not_its_own_update():

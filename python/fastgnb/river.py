@@ -2,24 +2,211 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 try:
-    from river.base import Classifier
+    from river import base
 except ImportError as error:
     raise ImportError("This needs river: install fastgnb's 'river' extra.") from error
 
-from fastgnb._estimators.gaussian import GaussianMethods
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._estimators import gaussian, mixed
+from fastgnb._estimators.base import NaiveBayes
 from fastgnb._estimators.load import load_as
-from fastgnb._estimators.mixed import MixedMethods
-from fastgnb._estimators.river_methods import RiverMethods
+from fastgnb._estimators.protocol import Classifier
+from fastgnb._input.libraries import is_instance
+from fastgnb._model.predict import LABEL, PROBA, predict
+from fastgnb._state import updates
 from fastgnb._types import File
 
 __all__ = ["GaussianNB", "MixedNB", "load"]
 
+# A model needs a feature. If its first row is empty, it gets this one, which holds only gaps.
+_EMPTY_FIRST_ROW = {"(none)": None}
 
-class GaussianNB(RiverMethods, GaussianMethods, Classifier):
+
+class _RiverProtocol(base.Classifier, Classifier):
+    """Puts river's protocol before the plain classes' one, which is scikit-learn's."""
+
+
+class RiverNB(NaiveBayes, _RiverProtocol):
+    """river's conventions. For speed, it calls the shortcuts itself."""
+
+    _has_open_features = True
+    _multiclass = True
+    missing = "ignore"
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Learn from one row. A new label adds a class, and a new name a feature.
+
+        Parameters
+        ----------
+        x : dict or record
+            The row. An absent name, None or NaN is skipped.
+        y : object
+            Its label.
+        w : float, default=1.0
+            Its weight.
+        """
+        if not self._state.learn_one(self, x, y, w):
+            is_empty = isinstance(x, Mapping) and not x and not self._state.is_fitted()
+            super().learn_one(_EMPTY_FIRST_ROW if is_empty else x, y, w)
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        """Give the most probable label for one row.
+
+        Parameters
+        ----------
+        x : dict or record
+            The row. Gaps, and features that were never learnt, are skipped.
+        **kwargs : dict
+            Ignored, as in river's classifiers.
+
+        Returns
+        -------
+        label : object
+            One of `classes_`, or None before any data.
+        """
+        label = self._state.predict_one(x, LABEL)
+        return self._predict_one(x, LABEL) if label is None else label
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """Give each class's probability for one row.
+
+        Parameters
+        ----------
+        x : dict or record
+            The row. Gaps, and features that were never learnt, are skipped.
+        **kwargs : dict
+            Ignored, as in river's classifiers.
+
+        Returns
+        -------
+        probabilities : dict
+            By label. It is empty before any data.
+        """
+        return self._state.predict_one(x, PROBA) or self._predict_one(x, PROBA) or {}
+
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """Learn from a batch, as `learn_one` would from each of its rows.
+
+        Parameters
+        ----------
+        X : frame of shape (n_samples, n_columns)
+            The rows. Columns go by name, and may be new or absent.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        w : array-like of shape (n_samples,), optional
+            Their weights.
+        """
+        updates.absorb(self._state, self._batch_model(X, y, w, known=None))
+
+    def predict_many(self, X: Any) -> Any:
+        """Give the most probable label for each row of a batch.
+
+        Parameters
+        ----------
+        X : pandas DataFrame of shape (n_samples, n_columns)
+            The rows. Columns go by name, and may be unknown or absent.
+
+        Returns
+        -------
+        labels : pandas Series of shape (n_samples,)
+            With the index of `X`. They are None before any data.
+        """
+        from pandas import Series
+
+        snapshot, rows = self._lined_up(X)
+        labels = [None] * len(X) if snapshot is None else predict(snapshot, rows, LABEL)
+        return Series(labels, index=X.index)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """Give each class's probability for each row of a batch.
+
+        Parameters
+        ----------
+        X : pandas DataFrame of shape (n_samples, n_columns)
+            The rows. Columns go by name, and may be unknown or absent.
+
+        Returns
+        -------
+        probabilities : pandas DataFrame of shape (n_samples, n_classes)
+            With the index of `X`, and a column for each label.
+        """
+        from pandas import DataFrame
+
+        snapshot, rows = self._lined_up(X)
+        if snapshot is None:
+            return DataFrame(index=X.index)
+        return DataFrame(predict(snapshot, rows, PROBA), X.index, snapshot.classes.labels)
+
+    def _lined_up(self, X: Any) -> tuple[Snapshot | None, Any]:
+        """What to predict with, if anything, and the frame with its features for columns."""
+        if not is_instance(X, "pandas", "DataFrame"):
+            raise TypeError(f"X must be a pandas DataFrame. For a {type(X)}, call predict_proba.")
+        if not self._state.is_fitted():
+            return None, X
+        snapshot = self._plain_snapshot("A batch prediction")
+        return snapshot, X.reindex(
+            columns=snapshot.schema.names or range(snapshot.schema.n_features)
+        )
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """Give a model with the same parameters.
+
+        Parameters
+        ----------
+        new_params : dict, optional
+            Parameters to change.
+        include_attributes : bool, default=False
+            Whether it also gets a copy of what this one has learnt.
+
+        Returns
+        -------
+        clone : object
+            A model that shares nothing with this one.
+        """
+        clone: Self = super().clone(new_params)
+        if include_attributes:
+            clone._take_attributes(vars(copy.deepcopy(self)) | clone._state.parameters_of(clone))
+            clone._follow_parameters()
+        return clone
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(self._state.parameters_of(self)) - {"categorical_features", "missing"}
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change parameters at once, for all rows seen. If one is refused, none changes.
+
+        Parameters
+        ----------
+        new_attrs : dict
+            The values by name. All but `categorical_features` can change.
+        """
+        with self._state:
+            before = {name: getattr(self, name) for name in self._mutable_attributes}
+            try:
+                super().mutate(new_attrs)
+                self._follow_parameters()
+            except BaseException:
+                self._take_attributes(before)
+                raise
+
+    def _follow_parameters(self) -> None:
+        """Learn from no rows, since parameters take effect at an update."""
+        with (state := self._state):
+            settings, model = state.settings_of(self), state.edited_model()
+            if model is not None:
+                nothing = model.empty_like(model.classes.array)
+                updates.absorb(state, nothing._replace(settings=settings))
+
+
+class GaussianNB(RiverNB, gaussian.GaussianNB):
     """Gaussian naive Bayes for a stream of rows whose features are all numbers.
 
     It has the other methods and the attributes of `fastgnb.GaussianNB`, such as `decay`,
@@ -61,7 +248,7 @@ class GaussianNB(RiverMethods, GaussianMethods, Classifier):
         )
 
 
-class MixedNB(RiverMethods, MixedMethods, Classifier):
+class MixedNB(RiverNB, mixed.MixedNB):
     """Naive Bayes for a stream of rows with numbers, text and booleans.
 
     It has the other methods and the attributes of `fastgnb.MixedNB`, such as `decay`,

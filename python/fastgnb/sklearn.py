@@ -7,7 +7,7 @@ scikit-learn, which takes about a second.
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 try:
     from sklearn import naive_bayes
@@ -17,6 +17,7 @@ except ImportError as error:
 
 from fastgnb._estimators import gaussian, mixed, tuned
 from fastgnb._estimators.load import load_as
+from fastgnb._estimators.protocol import Classifier
 from fastgnb._interop.mlflow import Autologged
 from fastgnb._types import File
 
@@ -68,22 +69,28 @@ class _Convertible:
         return onnx.convert
 
 
-class GaussianNB(Autologged, _Convertible, gaussian.GaussianMethods, naive_bayes.GaussianNB):
+class _SklearnProtocol(ClassifierMixin, BaseEstimator, Classifier):
+    """Puts scikit-learn's own protocol before the plain classes' light one."""
+
+    _is_sklearn_class = True
+
+
+class GaussianNB(
+    Autologged, _Convertible, gaussian.GaussianNB, naive_bayes.GaussianNB, _SklearnProtocol
+):
     __doc__ = _docstring_of(gaussian.GaussianNB)
 
-    if not TYPE_CHECKING:
-
-        def __sklearn_tags__(self):
-            tags = super().__sklearn_tags__()
-            tags.array_api_support = False
-            return tags
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
 
 
-class MixedNB(Autologged, _Convertible, mixed.MixedMethods, ClassifierMixin, BaseEstimator):
+class MixedNB(Autologged, _Convertible, mixed.MixedNB, _SklearnProtocol):
     __doc__ = _docstring_of(mixed.MixedNB)
 
 
-class TunedNB(Autologged, _Convertible, tuned.TunedMethods, ClassifierMixin, BaseEstimator):
+class TunedNB(Autologged, _Convertible, tuned.TunedNB, _SklearnProtocol):
     __doc__ = _docstring_of(tuned.TunedNB)
     _default_estimator = GaussianNB
 

@@ -18,8 +18,7 @@ from fastgnb._core.snapshot cimport Snapshot
 from interface.scoring cimport LABEL, Mode, Output
 from interface.tables cimport FLOAT32, FLOAT64, PAD, Column, Table, padded
 
-from fastgnb._input import matrix_from_lists
-from fastgnb._threads import get_num_threads
+from fastgnb._core.values import matrix_from_lists
 
 cdef extern from "numpy/arrayobject.h":
     bint is_datetime "PyTypeNum_ISDATETIME"(int)
@@ -41,10 +40,6 @@ cdef inline bint lacks_level(const RowBuffer* row, Snapshot snapshot) except -1:
         if row.codes[j] == GAP:
             return not snapshot.settings.skip_gaps
     return False
-
-
-cdef inline bint run(Scorer scorer, const Table* table, const Output* out) except -1:
-    return scorer.run(table, out, 1 if scorer.is_brief(table.n_rows) else get_num_threads())
 
 
 cdef inline bint is_plain_vector(values) noexcept:
@@ -73,11 +68,21 @@ cdef bint are_the_labels(classes, Classes known) except -1:
     return classes == known.labels
 
 
-@cython.final
-cdef class Shortcuts(State):
-    """A state, with the shortcuts as its methods."""
+cdef class Shortcuts(CurrentModel):
+    """The current model, with the shortcuts as its methods."""
 
-    cdef public bint declines_predictions  # because a subclass has its own
+    cdef public Parameters parameters  # the estimator's, when they were last checked
+    cdef readonly bint open_features
+    cdef bint declines_predictions  # because a subclass has its own
+    cdef object get_num_threads
+
+    def __init__(self, bint open_features, bint declines_predictions, get_num_threads):
+        self.open_features, self.declines_predictions = open_features, declines_predictions
+        self.get_num_threads = get_num_threads
+
+    cdef inline bint run(self, Scorer scorer, const Table* table, const Output* out) except -1:
+        cdef bint is_brief = scorer.is_brief(table.n_rows)
+        return scorer.run(table, out, 1 if is_brief else self.get_num_threads())
 
     def predict(self, X, int mode, /):
         """The result for a plain matrix or nested lists of numbers, or None."""
@@ -86,7 +91,7 @@ cdef class Shortcuts(State):
             X = matrix_from_lists(X)
         if X is None or self.declines_predictions:
             return None
-        cdef Snapshot snapshot = self.current_snapshot()
+        cdef Snapshot snapshot = self.ready_snapshot()
         if (
             snapshot is None or snapshot.schema.has_text_names
             or not snapshot.schema.has_only_numbers
@@ -98,7 +103,7 @@ cdef class Shortcuts(State):
         cdef cnp.ndarray out = snapshot.scorer.new_output(
             table.n_rows, <Mode>mode, snapshot.is_float32 and table.first.kind == FLOAT32, labels)
         cdef Output output = output_to(out, <Mode>mode, labels)
-        if not run(snapshot.scorer, &table, &output):
+        if not self.run(snapshot.scorer, &table, &output):
             return None
         return snapshot.classes.labels_from(out) if mode == LABEL else out
 
@@ -123,7 +128,7 @@ cdef class Shortcuts(State):
         if not schema.read_row(x, &row, False, self.open_features) or lacks_level(&row, snapshot):
             return None
         cdef Scorer scorer = snapshot.scorer or self.scorer_for_row(snapshot, row.codes)
-        if scorer is None or not run(scorer, &table, &output):
+        if scorer is None or not self.run(scorer, &table, &output):
             return None
         if mode == LABEL:
             return classes.labels[(<int64_t*>results)[0]]
@@ -133,6 +138,53 @@ cdef class Shortcuts(State):
         for k in range(n_classes):
             probabilities[classes.labels[k]] = results[k]
         return probabilities
+
+    cdef Snapshot snapshot_for_row(self):
+        """The ready snapshot; or after an update of a model with levels, only its layout."""
+        cdef Snapshot layout
+        with cython.critical_section(self):
+            layout = self.layout if self.published is None else None
+        return layout if layout is not None and layout.schema.levels else self.ready_snapshot()
+
+    cdef Scorer scorer_for_row(self, Snapshot layout, int32_t* codes):
+        """A scorer for a row that was read by `layout`, or None; see `build_for_row`."""
+        cdef Scorer scorer = None
+        self.lock.acquire()
+        try:
+            if layout is not self.layout or self.waiting:
+                return None
+            if self.unedited is None:
+                scorer = self.builder.build_for_row(codes)
+            return scorer or self.ready_snapshot().scorer
+        finally:
+            self.lock.release()
+
+    cdef Snapshot layout_under(self, estimator):
+        """The model's layout, or None unless it follows the estimator's present parameters."""
+        cdef Parameters parameters
+        cdef Snapshot layout
+        with cython.critical_section(self):
+            parameters, layout = self.parameters, self.layout
+        if layout is None or parameters is None or parameters.settings is not layout.settings:
+            return None
+        return layout if parameters.are_those_of(estimator) else None
+
+    cdef bint add_row(self, Snapshot layout, const RowBuffer* row, Py_ssize_t k,
+                      double weight) except -1:
+        """Learn a row that was read by `layout`, or change nothing and return false."""
+        self.lock.acquire()
+        try:
+            if (
+                layout is not self.layout or self.has_edits()
+                or self.builder.statistics.n_rows + 1 >= self.next_review
+                or not self.builder.statistics.learn_row(
+                    row.numbers, row.codes, k, weight, self.builder.skip_gaps)
+            ):
+                return False
+            self.forget_derived()
+            return True
+        finally:
+            self.lock.release()
 
     cdef bint learn_row(self, Snapshot layout, x, y, w) except -1:
         cdef double weight
@@ -174,7 +226,16 @@ cdef class Shortcuts(State):
         )
 
     def decay(self, estimator, factor, /):
-        """Decay a model that has decayed before, and say whether that was done."""
+        """Decay by a plain factor, and say whether that was done."""
         cdef Snapshot layout = self.layout_under(estimator)
-        return (layout is not None and isinstance(factor, float) and 0 < <double>factor <= 1
-                and self.decay_in_place(layout, factor))
+        if layout is None or not (isinstance(factor, float) and 0 < <double>factor <= 1):
+            return False
+        self.lock.acquire()
+        try:
+            if layout is not self.layout or self.waiting or self.has_edits():
+                return False
+            self.builder.statistics.decay(factor)
+            self.forget_derived()
+            return True
+        finally:
+            self.lock.release()

@@ -18,7 +18,7 @@ cdef class Watch:
     def __init__(self, cnp.ndarray array not None):
         self.array, self.copy = array, array.copy()
 
-    cdef bint is_unchanged(self) except -1:
+    cpdef bint is_unchanged(self) except -1:
         if not cnp.PyArray_SAMESHAPE(self.array, self.copy) or (
             cnp.PyArray_DESCR(self.array) != cnp.PyArray_DESCR(self.copy)
         ):
@@ -28,7 +28,7 @@ cdef class Watch:
         return memcmp(cnp.PyArray_DATA(self.array), cnp.PyArray_DATA(self.copy),
                       cnp.PyArray_NBYTES(self.copy)) == 0
 
-    cdef bint is_abandoned(self) noexcept:
+    cpdef bint is_abandoned(self) noexcept:
         """Whether only this watch and the state's attributes hold the array. A view would too."""
         return (has_references(<PyObject*>self.array, 2)
                 and cnp.PyArray_CHKFLAGS(self.array, cnp.NPY_ARRAY_OWNDATA))
@@ -77,7 +77,7 @@ cdef class Parameters:
             elif copy is not value:
                 self.containers.append((value, copy))
 
-    cdef bint are_those_of(self, estimator) except -1:
+    cpdef bint are_those_of(self, estimator) except -1:
         """Whether the estimator certainly still has these parameters."""
         cdef Py_ssize_t i
         if not (type(estimator) is self.plain_class and self.are_in_dict_of(estimator)):

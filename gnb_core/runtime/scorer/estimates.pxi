@@ -99,13 +99,15 @@ cdef class LevelCosts:
     """
 
     def __init__(self, starts, costs):
-        self.allocate(costs.shape[1], np.array(starts, np.intp))
+        self.allocate(costs.shape[1], np.diff(starts).tolist())
         self.costs[:] = costs
 
-    cdef LevelCosts allocate(self, Py_ssize_t n_classes, cnp.ndarray starts):
-        cdef const Py_ssize_t* rows = <const Py_ssize_t*>cnp.PyArray_DATA(starts)
-        cdef Py_ssize_t n_features = len(starts) - 1
-        self.n_classes, self.starts = n_classes, starts
+    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes):
+        cdef cnp.npy_intp j, n_features = len(sizes), n_starts = n_features + 1
+        self.n_classes, self.starts = n_classes, cnp.PyArray_ZEROS(1, &n_starts, cnp.NPY_INTP, 0)
+        cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(self.starts)
+        for j in range(n_features):
+            rows[j + 1] = rows[j] + <Py_ssize_t>sizes[j]
         self.memory = new_buffer(rows[n_features] * n_classes + PAD, True)
         self.table = LevelTable(n_features, rows, start_of(self.memory))
         return self

@@ -1,7 +1,6 @@
 cimport cython
 cimport numpy as cnp
 
-from fastgnb._core.blocks cimport SparseBlock
 from fastgnb._core.dispatch cimport n_lanes
 from interface.learning cimport DensityArrays
 from interface.scoring cimport (
@@ -36,7 +35,7 @@ cdef class LevelCosts:
     cdef readonly cnp.ndarray starts
     cdef cnp.ndarray memory
 
-    cdef LevelCosts allocate(self, Py_ssize_t n_classes, cnp.ndarray starts)
+    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes)
 
 
 @cython.final
@@ -95,11 +94,8 @@ cdef class Scorer:
     cdef Scorer for_mode(self, Mode mode)
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,
                                  cnp.ndarray labels)
-    cdef double row_nanoseconds(self) noexcept
     cdef bint is_brief(self, Py_ssize_t n_rows) noexcept
     cdef bint run(self, const Table* table, const Output* out, Py_ssize_t n_threads) except -1
-    cdef bint run_sparse(
-        self, SparseBlock block, const Output* out, Py_ssize_t n_threads) except -1
 
 
 cdef inline Output output_to(cnp.ndarray out, Mode mode, cnp.ndarray labels) noexcept:

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from fastgnb._core.blocks cimport DenseBlock
+from fastgnb._core.blocks cimport DenseBlock, SparseBlock
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, new_buffer, start_of
 from fastgnb._core.threads cimport WORK_WORTH_THE_GIL
@@ -78,9 +78,6 @@ cdef class Scorer:
         return cnp.PyArray_SimpleNew(
             1 if mode == EVIDENCE else 2, shape, cnp.NPY_FLOAT if is_float32 else cnp.NPY_DOUBLE)
 
-    cdef double row_nanoseconds(self) noexcept:
-        return dense_nanoseconds(&self.model)
-
     cdef bint is_brief(self, Py_ssize_t n_rows) noexcept:
         """Whether so many rows are too little work for threads."""
         return n_rows * row_terms(&self.model) < WORK_WORTH_THE_GIL * terms_per_nanosecond()
@@ -115,13 +112,6 @@ cdef class Scorer:
         cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n + 1)
         total = scoring.feature_excesses(&self.model.gaussians, &values[0], a, b, &parts[0])
         return parts.base[:n], total
-
-    cdef bint run_sparse(
-        self, SparseBlock block, const Output* out, Py_ssize_t n_threads
-    ) except -1:
-        """`run` for sparse rows without categorical features."""
-        cdef Table table = table_for(self, block, None, block.n_rows)
-        return run_block(self.for_mode(out.mode), block, &table, out, n_threads)
 
 
 cdef bint run_block(

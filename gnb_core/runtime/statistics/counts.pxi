@@ -58,7 +58,7 @@ cdef class Counts:
     def __setstate__(self, state):
         self.pairs[:] = state[0]
 
-    def extend(self, Py_ssize_t n_levels):
+    cpdef int extend(self, Py_ssize_t n_levels) except -1:
         """Add weightless levels up to `n_levels`. Doubling keeps the total time linear."""
         cdef Py_ssize_t size = 2 * self.n_levels * self.n_classes
         cdef Py_ssize_t needed = 2 * n_levels * self.n_classes
@@ -68,6 +68,13 @@ cdef class Counts:
             memcpy(start_of(memory), self.data, size * sizeof(double))
             self.memory, self.data = memory, start_of(memory)
         self.n_levels = max(self.n_levels, n_levels)
+        return 0
+
+    cdef int make_room_for(self, const Py_ssize_t[::1] levels) except -1:
+        cdef Py_ssize_t i, last = -1
+        for i in range(levels.shape[0]):
+            last = max(last, levels[i])
+        return self.extend(last + 1)
 
     cdef void add_to(self, Py_ssize_t level, Py_ssize_t k, double high, double low) noexcept:
         if self.totals is not None and high > 0:
@@ -99,7 +106,7 @@ cdef class Counts:
                 pair += 2
         return 0
 
-    cpdef void scale(self, double factor) noexcept:
+    cdef void scale(self, double factor) noexcept:
         """Multiply every weight by `factor`, in place."""
         cdef Py_ssize_t i
         self.totals = None
@@ -113,36 +120,19 @@ cdef class Counts:
             total += self.data[2 * i]
         return total
 
-    def add(self, Counts part not None, cnp.ndarray levels not None,
-            cnp.ndarray classes not None):
-        """Merge in `part`, whose levels and classes have these positions here.
-
-        A level at position -1 is left out.
-        """
-        cdef const Py_ssize_t* rows = positions_in(levels, part.n_levels, -1, self.n_levels)
-        cdef const Py_ssize_t* columns = positions_in(classes, part.n_classes, 0, self.n_classes)
-        cdef const double* pair
+    cdef int add(self, Counts part, const Py_ssize_t[::1] levels, const Py_ssize_t[::1] classes,
+                 double factor) except -1:
+        """Merge in a multiple of `part`, whose levels and classes have these positions here."""
+        cdef const double* pair = part.data
         cdef Py_ssize_t i, k
         for i in range(part.n_levels):
-            for k in range(part.n_classes if rows[i] >= 0 else 0):
-                pair = part.data + 2 * (i * part.n_classes + k)
+            for k in range(part.n_classes):
                 if pair[0] > 0:
-                    self.add_to(rows[i], columns[k], pair[0], pair[1])
-
-
-cdef const Py_ssize_t* positions_in(
-    cnp.ndarray positions, Py_ssize_t length, Py_ssize_t start, Py_ssize_t stop
-) except NULL:
-    cdef const Py_ssize_t* data = <const Py_ssize_t*>cnp.PyArray_DATA(positions)
-    cdef Py_ssize_t i
-    cdef bint fits = (
-        cnp.PyArray_ISCARRAY_RO(positions) and cnp.PyArray_SIZE(positions) == length
-        and cnp.PyArray_ITEMSIZE(positions) == sizeof(Py_ssize_t))
-    for i in range(length if fits else 0):
-        fits &= start <= data[i] < stop
-    if not fits:
-        raise ValueError("The positions do not fit these counts.")
-    return data
+                    self.add_to(
+                        i if levels is None else levels[i], classes[k], pair[0] * factor,
+                        pair[1] * factor)
+                pair += 2
+        return 0
 
 
 cdef inline Py_ssize_t n_cells(const CodedRows* rows) noexcept nogil:

@@ -146,8 +146,7 @@ cdef class Moments:
 
     @property
     def planes(self):
-        """A view of shape (n_classes, len(PLANES), n_features). Do not keep it to write later."""
-        self.version += 1
+        """A view of shape (n_classes, len(PLANES), n_features)."""
         return view_of(self.memory, self.arrays.planes, cnp.NPY_DOUBLE, (
             self.arrays.n_classes, <int>N_PLANES, self.arrays.width
         ))[:, :, :self.arrays.n_features]
@@ -161,7 +160,6 @@ cdef class Moments:
     cpdef void scale(self, double factor) noexcept:
         """Multiply every weight by `factor`, in place."""
         cdef Py_ssize_t k
-        self.version += 1
         for k in range(self.arrays.n_classes):
             learning.scale_class(&self.arrays, k, factor)
 
@@ -183,7 +181,6 @@ cdef class Moments:
         """Merge in `part`, whose classes have these positions here."""
         cdef Py_ssize_t k, n = part.arrays.n_classes
         self.check_fit(part.arrays.n_features, positions, positions.shape[0] == n)
-        self.version += 1
         for k in range(n):
             learning.merge_class(&self.arrays, positions[k], &part.arrays, k)
 
@@ -194,7 +191,6 @@ cdef class Moments:
         cdef Py_ssize_t n_rows = block.table.n_rows, n_features = self.arrays.n_features
         cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
         self.check_fit(block.table.n_features, classes, codes.shape[0] == n_rows)
-        self.version += 1
         if n_rows == 0 or n_features == 0:
             return True
         cdef double effort = n_rows + STRIPE_COST_IN_ROWS * min(n_classes, n_rows) / 2.0
@@ -230,7 +226,6 @@ cdef class Moments:
         cdef Py_ssize_t n_classes = self.arrays.n_classes, n_features = self.arrays.n_features
         if block.n_features != n_features or class_starts.shape[0] != n_classes + 1:
             raise ValueError("The features or classes do not fit these moments.")
-        self.version += 1
         if rows.shape[0] == 0 or n_features == 0:
             return True
         cdef double nanoseconds = 5.0 * block.n_entries + 10.0 * n_classes * self.arrays.width

@@ -3,9 +3,9 @@ cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t
 
-from fastgnb._core.scorer cimport Calibration, LevelCosts, Priors
-from fastgnb._core.scorer cimport Scorer
+from fastgnb._core.scorer cimport Calibration, LevelCosts, Priors, Scorer
 from interface.learning cimport MomentArrays, Smoothing
+from interface.tables cimport Span
 
 
 @cython.final
@@ -20,8 +20,12 @@ cdef class Counts:
     cdef void add_to(self, Py_ssize_t level, Py_ssize_t k, double high, double low) noexcept
     cdef bint is_seen(self, Py_ssize_t level) noexcept
     cdef int sum_up(self) except -1
-    cpdef void scale(self, double factor) noexcept
+    cdef void scale(self, double factor) noexcept
     cpdef double total(self) noexcept
+    cpdef int extend(self, Py_ssize_t n_levels) except -1
+    cdef int make_room_for(self, const Py_ssize_t[::1] levels) except -1
+    cdef int add(self, Counts part, const Py_ssize_t[::1] levels, const Py_ssize_t[::1] classes,
+                 double factor) except -1
 
 
 cdef inline void add_weight(double* pair, double high, double low) noexcept nogil:
@@ -52,7 +56,6 @@ cdef inline const double* address_of(const double[::1] weights) noexcept:
 cdef class Moments:
     cdef MomentArrays arrays
     cdef cnp.ndarray memory
-    cdef size_t version  # goes up whenever a method may have changed the arrays
 
     cpdef void scale(self, double factor) noexcept
     cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
@@ -60,45 +63,45 @@ cdef class Moments:
 
 
 @cython.final
-cdef class PendingDecay:
-    cdef Counts class_weights
-    cdef Moments moments
-    cdef tuple counts
-    cdef double factor
-    cdef int32_t epoch
-    cdef list stamps  # for the class weights, and then each of `counts`; None in epoch 0
-    cdef double heaviest  # the heaviest class's true weight; 0 until it is needed
+cdef class Statistics:
+    cdef Counts weights  # of the classes
+    cdef Moments numeric
+    cdef tuple counted  # a Counts for each categorical feature
+    cdef public Py_ssize_t n_rows
+    cdef public bint is_float32  # all training data was float32 or float16
+    cdef public bint has_decayed
+    # What the stored weights have yet to be multiplied by. The first covers `weights` too.
+    cdef double moments_decay, counts_decay
+    cdef double known_total  # the true weight of all classes; 0 until it is needed
+    # Since version `changed_since`, only `changed_class` has changed. It may be ALL_CLASSES.
+    cdef size_t version, changed_since
+    cdef Py_ssize_t changed_class
 
-    cdef void defer(self, double factor) noexcept
-    cdef bint make_stamps(self) noexcept
-    cdef void catch_up_row(self, Py_ssize_t k, const int32_t* codes) noexcept
-    cdef void catch_up_class(self, Py_ssize_t k) noexcept
-    cdef void apply(self) noexcept
+    cdef void note_change(self, Py_ssize_t k) noexcept
+    cdef void open_moments(self) noexcept
+    cdef void settle_moments(self) noexcept
+    cdef void settle_counts(self) noexcept
+    cpdef double total_weight(self) noexcept
+    cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
+                        double weight, bint skip_gaps) noexcept
+    cpdef void decay(self, double factor) noexcept
 
 
 @cython.final
-cdef class Statistics:
-    cdef Counts class_weights
-    cdef Moments moments
-    cdef tuple counts
-    cdef cnp.ndarray given_priors
+cdef class ScorerBuilder:
+    cdef Statistics statistics
+    cdef const double[::1] given_priors
     cdef Calibration calibration
     cdef Smoothing smoothing
     cdef double alpha
     cdef bint skip_gaps
-    cdef PendingDecay pending
     cdef Scorer last  # its memory is used again once nobody else holds it
-    # While the moments keep this version, `last` lacks only rows of `changed_class`.
-    cdef size_t last_version
-    cdef Py_ssize_t changed_class  # or NO_CLASS, or ALL_CLASSES
-    cdef Py_ssize_t spent_on_rows  # by `scorer_for_row` since the last update, in cells
+    cdef size_t last_version  # of the statistics, when `last` was built
+    cdef Py_ssize_t spent_on_rows  # by `build_for_row` on that version, in cells
 
-    cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
-                        double weight) noexcept
-    cdef void decay(self, double factor) noexcept
-    cpdef void apply_decay(self) noexcept
-    cpdef Scorer scorer(self)
-    cdef Scorer scorer_for_row(self, int32_t* codes)
-    cdef Scorer scorer_with(self, LevelCosts level_costs)
+    cpdef Scorer build(self)
+    cdef Scorer build_for_row(self, int32_t* codes)
+    cdef Scorer build_with(self, LevelCosts level_costs)
     cdef void fill_priors(self, Priors out) noexcept
-    cdef LevelCosts level_costs(self)
+    cdef LevelCosts new_costs(self, list sizes)
+    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span levels) except -1

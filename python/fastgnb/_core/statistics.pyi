@@ -13,9 +13,7 @@ class Counts:
     @property
     def pairs(self) -> NDArray[np.float64]: ...
     def extend(self, n_levels: int) -> None: ...
-    def scale(self, factor: float) -> None: ...
     def total(self) -> float: ...
-    def add(self, part: Counts, levels: NDArray[np.intp], classes: NDArray[np.intp]) -> None: ...
 
 def count_rows(
     counts: list[Counts],
@@ -33,6 +31,11 @@ def count_hits(
 ) -> tuple[float, float]: ...
 
 PLANES: tuple[str, ...]
+WEIGHT: int
+WEIGHT_LOW: int
+MEAN: int
+MEAN_LOW: int
+VARIANCE: int
 
 class Moments:
     def __init__(self, n_classes: int, n_features: int) -> None: ...
@@ -59,26 +62,37 @@ class Moments:
         n_threads: int,
     ) -> bool: ...
 
-REFERENCES: dict[str, int]
 HARMLESS_WEIGHT: float
 LEAST_UNBIASED_WEIGHT: float
 
 class Statistics:
+    n_rows: int
+    is_float32: bool
+    has_decayed: bool
+    def __init__(self, n_classes: int, n_numeric: int, n_counted: int) -> None: ...
+    @property
+    def class_weights(self) -> Counts: ...
+    @property
+    def moments(self) -> Moments: ...
+    @property
+    def counts(self) -> tuple[Counts, ...]: ...
+    def take_history(self, other: Statistics) -> None: ...
+    def total_weight(self) -> float: ...
+    def add(
+        self, other: Statistics, classes: NDArray[np.intp], levels: list[NDArray[np.intp]]
+    ) -> None: ...
+    def decay(self, factor: float) -> None: ...
+
+class ScorerBuilder:
     def __init__(
         self,
-        *,
-        class_weights: Counts,
+        statistics: Statistics,
         priors: NDArray[np.float64] | None,
         calibration: Calibration | None,
-        moments: Moments,
         var_smoothing: float,
-        reference: int,
+        smoothing: str,
         unbiased: bool,
-        has_decayed: bool,
         skip_gaps: bool,
-        counts: tuple[Counts, ...],
         alpha: float,
     ) -> None: ...
-    def scale(self, factor: float) -> None: ...
-    def apply_decay(self) -> None: ...
-    def scorer(self) -> Scorer: ...
+    def build(self) -> Scorer: ...

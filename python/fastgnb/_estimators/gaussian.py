@@ -5,16 +5,70 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from fastgnb._estimators.base import Fitted
-from fastgnb._estimators.inspecting import Inspecting
-from fastgnb._estimators.learning import Learning
-from fastgnb._estimators.predicting import Predicting
-from fastgnb._estimators.protocol import IncrementalProtocol
+from fastgnb._estimators.base import Fitted, NaiveBayes
 from fastgnb._types import Array
 
 
-class GaussianMethods(Learning, Predicting, Inspecting):
-    """All of `GaussianNB` but scikit-learn's protocol, which `fastgnb.sklearn` inherits instead."""
+class GaussianNB(NaiveBayes):
+    """Gaussian naive Bayes, for features that are all numbers.
+
+    Parameters
+    ----------
+    priors : sequence of length n_classes, dict or pandas Series, optional
+        The classes' prior probabilities, in the order of `classes_` or by label.
+        By default, each class's share of the weight.
+    var_smoothing : float, default=1e-9
+        The share of a feature variance that is added to every class's variance.
+    smoothing : {"capped", "shared", "per_feature"}, default="capped"
+        Which variance that is. "shared" takes the widest feature's, as scikit-learn does.
+        "capped" does too, but takes at most 2.5e8 times the median one, so that an ID or a
+        timestamp cannot erase the other features. "per_feature" takes each feature's own.
+    ddof : {0, 1}, default=0
+        With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
+    missing : {"raise", "ignore"}, default="raise"
+        Whether a NaN, null, masked value or absent key is an error or is skipped.
+    calibration : dict, optional
+        The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
+        as `TunedNB` finds them.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (n_classes,)
+        Each class's total weight.
+    class_prior_ : ndarray of shape (n_classes,)
+        Each class's prior probability.
+    theta_ : ndarray of shape (n_classes, n_features)
+        The means.
+    var_ : ndarray of shape (n_classes, n_features)
+        The variances, with `epsilon_` added. `sigma_` is another name for it.
+    epsilon_ : float, or ndarray of shape (n_features,) with per-feature smoothing
+        What smoothing adds to the variances.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they were named with strings.
+
+    See Also
+    --------
+    MixedNB : For tables that also have text or categories.
+    TunedNB : Chooses the smoothing and a calibration by cross-validation.
+
+    Notes
+    -----
+    Assigning to an attribute, or writing into it, changes the model.
+
+    Examples
+    --------
+    >>> from fastgnb import GaussianNB
+    >>> model = GaussianNB().fit([[0], [2], [4], [6]], ["low", "low", "high", "high"])
+    >>> model.predict([[5]]).tolist()
+    ['high']
+    """
+
+    # Pickles name the class by its public path.
+    __module__ = "fastgnb"
 
     _name, _is_editable = "GaussianNB", True
     sigma_ = Fitted[Array]("var_")
@@ -86,65 +140,3 @@ class GaussianMethods(Learning, Predicting, Inspecting):
             setattr(self, name, value)
         self._snapshot()  # refuses attributes that disagree
         return self
-
-
-class GaussianNB(GaussianMethods, IncrementalProtocol):
-    """Gaussian naive Bayes, for features that are all numbers.
-
-    Parameters
-    ----------
-    priors : sequence of length n_classes, dict or pandas Series, optional
-        The classes' prior probabilities, in the order of `classes_` or by label.
-        By default, each class's share of the weight.
-    var_smoothing : float, default=1e-9
-        The share of a feature variance that is added to every class's variance.
-    smoothing : {"capped", "shared", "per_feature"}, default="capped"
-        Which variance that is. "shared" takes the widest feature's, as scikit-learn does.
-        "capped" does too, but takes at most 2.5e8 times the median one, so that an ID or a
-        timestamp cannot erase the other features. "per_feature" takes each feature's own.
-    ddof : {0, 1}, default=0
-        With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
-    missing : {"raise", "ignore"}, default="raise"
-        Whether a NaN, null, masked value or absent key is an error or is skipped.
-    calibration : dict, optional
-        The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
-        as `TunedNB` finds them.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
-    class_count_ : ndarray of shape (n_classes,)
-        Each class's total weight.
-    class_prior_ : ndarray of shape (n_classes,)
-        Each class's prior probability.
-    theta_ : ndarray of shape (n_classes, n_features)
-        The means.
-    var_ : ndarray of shape (n_classes, n_features)
-        The variances, with `epsilon_` added. `sigma_` is another name for it.
-    epsilon_ : float, or ndarray of shape (n_features,) with per-feature smoothing
-        What smoothing adds to the variances.
-    n_features_in_ : int
-        The number of features.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if they were named with strings.
-
-    See Also
-    --------
-    MixedNB : For tables that also have text or categories.
-    TunedNB : Chooses the smoothing and a calibration by cross-validation.
-
-    Notes
-    -----
-    Assigning to an attribute, or writing into it, changes the model.
-
-    Examples
-    --------
-    >>> from fastgnb import GaussianNB
-    >>> model = GaussianNB().fit([[0], [2], [4], [6]], ["low", "low", "high", "high"])
-    >>> model.predict([[5]]).tolist()
-    ['high']
-    """
-
-    # Pickles name the class by its public path.
-    __module__ = "fastgnb"

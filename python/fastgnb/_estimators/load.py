@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from fastgnb._core.state import State
 from fastgnb._estimators.gaussian import GaussianNB
 from fastgnb._estimators.mixed import MixedNB
+from fastgnb._state.state import State
 from fastgnb._types import File
 
 

@@ -3,55 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from fastgnb._estimators.base import Fitted
-from fastgnb._estimators.inspecting import Inspecting
-from fastgnb._estimators.learning import Learning
-from fastgnb._estimators.predicting import Predicting
-from fastgnb._estimators.protocol import IncrementalProtocol
+from fastgnb._estimators.base import Fitted, NaiveBayes
 from fastgnb._types import Array
 
 
-class MixedMethods(Learning, Predicting, Inspecting):
-    """All of `MixedNB` but scikit-learn's protocol, which `fastgnb.sklearn` inherits instead."""
-
-    _name, _is_editable = "MixedNB", False
-    is_categorical_ = Fitted[Array]("is_categorical_")
-    categories_ = Fitted[list[Array]]("categories_")
-    category_count_ = Fitted[list[Array]]("category_count_")
-
-    def __init__(
-        self,
-        priors: Any = None,
-        *,
-        categorical_features: Any = None,
-        alpha: float = 1.0,
-        var_smoothing: float = 1e-9,
-        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
-        ddof: int = 0,
-        missing: Literal["raise", "ignore"] = "ignore",
-        calibration: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.priors = priors
-        self.categorical_features = categorical_features
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.smoothing = smoothing
-        self.ddof = ddof
-        self.missing = missing
-        self.calibration = calibration
-
-    if not TYPE_CHECKING:
-
-        def __sklearn_tags__(self):
-            tags = super().__sklearn_tags__()
-            tags.input_tags.string = True
-            tags.input_tags.sparse = self.categorical_features is None
-            return tags
-
-
-class MixedNB(MixedMethods, IncrementalProtocol):
+class MixedNB(NaiveBayes):
     """Naive Bayes for a table as it is, with numbers, text, categories and gaps.
 
     Numeric columns are Gaussian, exactly as in `GaussianNB`. Text, boolean and categorical
@@ -126,3 +84,35 @@ class MixedNB(MixedMethods, IncrementalProtocol):
 
     # Pickles name the class by its public path.
     __module__ = "fastgnb"
+
+    _name, _is_editable = "MixedNB", False
+    is_categorical_ = Fitted[Array]("is_categorical_")
+    categories_ = Fitted[list[Array]]("categories_")
+    category_count_ = Fitted[list[Array]]("category_count_")
+
+    def __init__(
+        self,
+        priors: Any = None,
+        *,
+        categorical_features: Any = None,
+        alpha: float = 1.0,
+        var_smoothing: float = 1e-9,
+        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
+        ddof: int = 0,
+        missing: Literal["raise", "ignore"] = "ignore",
+        calibration: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.priors = priors
+        self.categorical_features = categorical_features
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.smoothing = smoothing
+        self.ddof = ddof
+        self.missing = missing
+        self.calibration = calibration
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.sparse = self.categorical_features is None
+        return tags

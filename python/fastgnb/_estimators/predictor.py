@@ -15,8 +15,7 @@ from fastgnb._core.predictor import READINGS, RowScorer
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import UNDECIDED, Classes, Levels, Schema
 from fastgnb._model.freeze import sorted_levels
-from fastgnb._model.gaussian.estimates import numbers_of
-from fastgnb._model.predict import LABEL, predict_block, read_query_row
+from fastgnb._model.predict import LABEL, numbers_of, predict_block, read_query_row
 from fastgnb._types import Array
 
 AS_NUMBER, AS_GAP, LEVEL_BY_VALUE, LEVEL_BY_POSITION = READINGS

@@ -1,14 +1,22 @@
-"""scikit-learn's estimator protocol, without its base class, which is slow to import."""
+"""scikit-learn's estimator protocol, without its base class, which is slow to import.
+
+The hooks import scikit-learn only when it calls them, and by public names only.
+"""
 
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Self
+from types import MethodType
+from typing import Any, Self, TypeVar
 
-from fastgnb._interop import sklearn_protocol
+Estimator = TypeVar("Estimator")
 
+ROUTED_METHODS = ("fit", "partial_fit", "score")
+# The instance attribute that holds the metadata requests, as plain dicts.
+REQUESTS = "_metadata_requests"
 MOST_REPR_CHARACTERS = 200
 
 
@@ -20,8 +28,80 @@ def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
     return {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
 
 
-class ClassifierProtocol:
+def _metadata_names(estimator: object, method: str) -> list[str]:
+    if not hasattr(estimator, method):
+        return []
+    parameters = list(inspect.signature(getattr(estimator, method)).parameters.values())[2:]
+    return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def metadata_request(estimator: object, requests: dict[str, Any] | None = None) -> Any:
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+    requests = getattr(estimator, REQUESTS, {}) if requests is None else requests
+    request = MetadataRequest(owner=type(estimator).__name__)
+    for method in ROUTED_METHODS:
+        for name in _metadata_names(estimator, method):
+            alias = requests.get(method, {}).get(name)
+            getattr(request, method).add_request(param=name, alias=alias)
+    return request
+
+
+class RequestSetter:
+    """The method `set_{method}_request`.
+
+    It hides from subclasses of scikit-learn's classes, which only then make their own.
+    """
+
+    def __init__(self, method: str) -> None:
+        self.method, self.function = method, _request_function(method)
+
+    def __get__(self, estimator: Classifier | None, owner: type[Classifier]) -> Callable[..., Any]:
+        if owner._is_sklearn_class:
+            raise AttributeError(f"{owner.__name__} has no attribute 'set_{self.method}_request'")
+        return self.function if estimator is None else MethodType(self.function, estimator)
+
+
+def _request_function(method: str) -> Callable[..., Any]:
+    def set_request(self: Estimator, **aliases: bool | str | None) -> Estimator:
+        from sklearn import get_config
+        from sklearn.utils.metadata_routing import UNCHANGED
+
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "This method is only available when metadata routing is enabled. "
+                "Call sklearn.set_config(enable_metadata_routing=True)."
+            )
+        if unexpected := aliases.keys() - _metadata_names(self, method):
+            raise TypeError(f"Unexpected args: {sorted(unexpected)} in {method}.")
+        old = getattr(self, REQUESTS, {})
+        changes = {name: alias for name, alias in aliases.items() if alias is not UNCHANGED}
+        requests = old | {method: old.get(method, {}) | changes}
+        metadata_request(self, requests)  # refuses bad aliases
+        setattr(self, REQUESTS, requests)
+        return self
+
+    set_request.__name__ = set_request.__qualname__ = f"set_{method}_request"
+    set_request.__doc__ = f"""Ask scikit-learn's routers to pass metadata on to `{method}`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each argument, such as ``sample_weight``: whether it is wanted, or its name there.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+    return set_request
+
+
+class Classifier:
+    """`fastgnb.sklearn` and `fastgnb.river` put their libraries' own base classes before this."""
+
     _estimator_type = "classifier"
+    _is_sklearn_class = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Give the constructor's parameters.
@@ -79,13 +159,33 @@ class ClassifierProtocol:
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def _repr_html_(self) -> str:
-        return sklearn_protocol.html_repr(self)
+        """scikit-learn's diagram if the program uses scikit-learn, and otherwise plain text."""
+        import html
+
+        if sys.modules.get("sklearn") is not None:
+            from sklearn import get_config
+            from sklearn.utils import estimator_html_repr
+
+            if get_config()["display"] == "diagram":
+                return str(estimator_html_repr(self))
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __sklearn_clone__(self) -> Self:
-        return sklearn_protocol.cloned(self)
+        from sklearn.base import BaseEstimator
+
+        twin: Self = BaseEstimator.__sklearn_clone__(self)
+        if hasattr(self, REQUESTS):
+            setattr(twin, REQUESTS, getattr(self, REQUESTS))
+        return twin
 
     def __sklearn_tags__(self) -> Any:
-        return sklearn_protocol.classifier_tags()
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+        )
 
     def get_metadata_routing(self) -> Any:
         """Give the metadata that each method asks of scikit-learn's routers.
@@ -95,11 +195,7 @@ class ClassifierProtocol:
         request : sklearn.utils.metadata_routing.MetadataRequest
             As set by `set_fit_request` and its like.
         """
-        return sklearn_protocol.metadata_request(self)
+        return metadata_request(self)
 
-    set_fit_request = sklearn_protocol.request_setter("fit")
-    set_score_request = sklearn_protocol.request_setter("score")
-
-
-class IncrementalProtocol(ClassifierProtocol):
-    set_partial_fit_request = sklearn_protocol.request_setter("partial_fit")
+    set_fit_request = RequestSetter("fit")
+    set_score_request = RequestSetter("score")

@@ -12,10 +12,10 @@ import numpy as np
 
 from fastgnb._errors import not_fitted_error
 from fastgnb._estimators import overrides
-from fastgnb._estimators.base import ModelHolder
-from fastgnb._estimators.gaussian import GaussianMethods, GaussianNB
-from fastgnb._estimators.mixed import MixedMethods
-from fastgnb._estimators.protocol import ClassifierProtocol
+from fastgnb._estimators.base import NaiveBayes
+from fastgnb._estimators.gaussian import GaussianNB
+from fastgnb._estimators.mixed import MixedNB
+from fastgnb._estimators.protocol import Classifier
 from fastgnb._input import any_lazy
 from fastgnb._state import updates
 from fastgnb._tuning.folds import learn_folds
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from fastgnb._estimators.predictor import Predictor
     from fastgnb._inspect.explanation import Explanation
 
-Tunable: TypeAlias = GaussianMethods | MixedMethods
+Tunable: TypeAlias = GaussianNB | MixedNB
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _delegated(method: Method) -> Method:
     """Give a method that `best_estimator_` answers the docstring that it has there."""
-    text = getattr(GaussianMethods, method.__name__).__doc__ or ""
+    text = getattr(GaussianNB, method.__name__).__doc__ or ""
     # A tuned model has data, or raises.
     method.__doc__ = text.replace(", or None before any data", "").replace(
         " It is empty before any data.", ""
@@ -41,8 +41,60 @@ def _delegated(method: Method) -> Method:
     return method
 
 
-class TunedMethods:
-    """All of `TunedNB` but scikit-learn's protocol, which `fastgnb.sklearn` inherits instead."""
+class TunedNB(Classifier):
+    """Naive Bayes with probabilities that can be trusted, and the speed of the plain model.
+
+    It tries 18 smoothings, fits a calibration to each one's out-of-fold predictions, and keeps
+    the pair of least log-loss. On a large X, it compares them on about 10,000 held-out rows.
+
+    Parameters
+    ----------
+    estimator : GaussianNB or MixedNB, optional
+        By default, ``GaussianNB()``. It is left as it is. `best_estimator_` has its parameters,
+        but for `smoothing`, `var_smoothing` and `calibration`. If it has priors, the
+        probabilities are calibrated for a population with those priors.
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of stratified, shuffled folds, one of scikit-learn's splitters, or row numbers.
+    random_state : int, Generator, RandomState or None, default=0
+        The source of the folds and of the sample.
+    verbose : bool, default=False
+        Whether to print a line for each candidate to standard error.
+
+    Attributes
+    ----------
+    best_estimator_ : GaussianNB or MixedNB
+        A plain model of all rows, which can also merge and go on learning. It makes
+        the predictions and explanations, and is what `save` writes.
+    best_params_ : dict
+        Its "smoothing", "var_smoothing" and "calibration".
+    best_score_ : float
+        Its negated out-of-fold log-loss. That is a little optimistic, as the calibration was
+        fitted to the same rows.
+    best_index_ : int
+        Its position in `cv_results_`.
+    cv_results_ : dict
+        Columns with an item for each candidate: "params", "param_smoothing",
+        "param_var_smoothing", "mean_test_score" (as `best_score_`) and "rank_test_score".
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they were named with strings.
+
+    Examples
+    --------
+    >>> from fastgnb import TunedNB
+    >>> X, y = [[x] for x in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> tuned = TunedNB().fit(X, y)
+    >>> tuned.predict([[3], [16]]).tolist()
+    ['low', 'high']
+    >>> sorted(tuned.best_params_)
+    ['calibration', 'smoothing', 'var_smoothing']
+    """
+
+    # Pickles name the class by its public path.
+    __module__ = "fastgnb"
 
     _default_estimator: ClassVar[type[Tunable]] = GaussianNB
     best_estimator_: Tunable
@@ -173,73 +225,15 @@ class TunedMethods:
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
 
-    if not TYPE_CHECKING:
-
-        def __sklearn_tags__(self):
-            tags, inner = super().__sklearn_tags__(), self._inner()
-            if _is_tunable(inner):
-                tags.input_tags = inner.__sklearn_tags__().input_tags
-            return tags
-
-
-class TunedNB(TunedMethods, ClassifierProtocol):
-    """Naive Bayes with probabilities that can be trusted, and the speed of the plain model.
-
-    It tries 18 smoothings, fits a calibration to each one's out-of-fold predictions, and keeps
-    the pair of least log-loss. On a large X, it compares them on about 10,000 held-out rows.
-
-    Parameters
-    ----------
-    estimator : GaussianNB or MixedNB, optional
-        By default, ``GaussianNB()``. It is left as it is. `best_estimator_` has its parameters,
-        but for `smoothing`, `var_smoothing` and `calibration`. If it has priors, the
-        probabilities are calibrated for a population with those priors.
-    cv : int, splitter or iterable of (train, test), default=5
-        A number of stratified, shuffled folds, one of scikit-learn's splitters, or row numbers.
-    random_state : int, Generator, RandomState or None, default=0
-        The source of the folds and of the sample.
-    verbose : bool, default=False
-        Whether to print a line for each candidate to standard error.
-
-    Attributes
-    ----------
-    best_estimator_ : GaussianNB or MixedNB
-        A plain model of all rows, which can also merge and go on learning. It makes
-        the predictions and explanations, and is what `save` writes.
-    best_params_ : dict
-        Its "smoothing", "var_smoothing" and "calibration".
-    best_score_ : float
-        Its negated out-of-fold log-loss. That is a little optimistic, as the calibration was
-        fitted to the same rows.
-    best_index_ : int
-        Its position in `cv_results_`.
-    cv_results_ : dict
-        Columns with an item for each candidate: "params", "param_smoothing",
-        "param_var_smoothing", "mean_test_score" (as `best_score_`) and "rank_test_score".
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
-    n_features_in_ : int
-        The number of features.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if they were named with strings.
-
-    Examples
-    --------
-    >>> from fastgnb import TunedNB
-    >>> X, y = [[x] for x in range(20)], ["low"] * 10 + ["high"] * 10
-    >>> tuned = TunedNB().fit(X, y)
-    >>> tuned.predict([[3], [16]]).tolist()
-    ['low', 'high']
-    >>> sorted(tuned.best_params_)
-    ['calibration', 'smoothing', 'var_smoothing']
-    """
-
-    # Pickles name the class by its public path.
-    __module__ = "fastgnb"
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), self._inner()
+        if _is_tunable(inner):
+            tags.input_tags = inner.__sklearn_tags__().input_tags
+        return tags
 
 
 def _is_tunable(estimator: object) -> bool:
-    return isinstance(estimator, Tunable) and hasattr(estimator, "get_params")
+    return isinstance(estimator, Tunable) and not estimator._has_open_features
 
 
 def _unfitted_copy(estimator: Any) -> Tunable:
@@ -249,7 +243,7 @@ def _unfitted_copy(estimator: Any) -> Tunable:
             f"MixedNB. Got {estimator!r:.200}, of {type(estimator)}."
         )
     kind: type[Tunable] = type(estimator)
-    defined = overrides.defined_by_users(kind, ModelHolder)
+    defined = overrides.defined_by_users(kind, NaiveBayes)
     if name := min(defined & {"fit", overrides.JOINT_HOOK}, default=None):
         raise TypeError(
             f"TunedNB cannot follow {kind.__name__}'s own {name}: it learns and scores all folds "

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block, Schema, as_classes, locate
+from fastgnb._inspect.distributions import estimates_of
 from fastgnb._inspect.explanation import Explanation, is_gap
-from fastgnb._model.estimates import can_win, estimates_of
+from fastgnb._model.estimates import can_win
 from fastgnb._model.predict import LABEL, LOG_PROBA, predict_block, read_query_row, row_values
 from fastgnb._types import Array
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.estimates import can_win, estimates_of
+from fastgnb._inspect.distributions import estimates_of
+from fastgnb._model.estimates import can_win
 from fastgnb._types import Array
 
 

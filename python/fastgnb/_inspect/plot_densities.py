@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._inspect.distributions import CategoricalEstimates, GaussianEstimates, Normals, Shares
 from fastgnb._inspect.explain import feature_names
 from fastgnb._inspect.explanation import as_text
 from fastgnb._inspect.figures import AS_TEXT, add_legend, class_style, new_figure, widest_inches
 from fastgnb._inspect.importance import feature_importances
-from fastgnb._model.categorical.estimates import CategoricalEstimates, Shares
-from fastgnb._model.gaussian.estimates import GaussianEstimates, Normals
 from fastgnb._types import Array
 
 if TYPE_CHECKING:

@@ -15,7 +15,6 @@ import numpy as np
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Schema, is_lazy, read_table, take_targets
 from fastgnb._input.libraries import is_instance
-from fastgnb._model import accuracy
 from fastgnb._model import predict as predicting
 from fastgnb._model.learn import check_lengths, learn_batch
 from fastgnb._model.model import Model, combine
@@ -43,7 +42,7 @@ def learn(
 def score(snapshot: Snapshot, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
     """The weight of the rows that are predicted right, and of all rows."""
     predicting.read_query(snapshot, _without_rows(X, y, sample_weight))
-    score_rows = partial(accuracy.score_partition, snapshot)
+    score_rows = partial(predicting.score_partition, snapshot)
     right, total = _reduce(score_rows, partial(np.sum, axis=0), X, y, sample_weight)
     return float(right), float(total)
 

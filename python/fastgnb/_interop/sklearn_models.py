@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.state import State
 from fastgnb._errors import not_fitted_error
-from fastgnb._model.estimates import usable
-from fastgnb._model.gaussian.estimates import GaussianEstimates
-from fastgnb._state.edits import NAMES
+from fastgnb._model.review import usable
+from fastgnb._state.attributes import EDITABLE
+from fastgnb._state.state import State
 
 _NUMBERS = ("theta_", "var_", "class_prior_", "class_count_", "epsilon_")
 
@@ -59,14 +58,14 @@ def read_sklearn(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "priors": None if model.priors is None else [float(prior) for prior in model.priors],
         "var_smoothing": model.var_smoothing,
     }
-    names = [name for name in NAMES if name != "n_features_in_"]
+    names = [name for name in EDITABLE if name != "n_features_in_"]
     return parameters, _portable({name: getattr(model, name, None) for name in names})
 
 
 def to_sklearn(state: State) -> Any:
     with state:
         snapshot = usable(state.snapshot())
-        attributes = _portable({name: state.peek(name) for name in NAMES})
+        attributes = _portable({name: state.peek(name) for name in EDITABLE})
     settings = snapshot.settings
     if settings.calibration is not None:
         raise ValueError(
@@ -82,7 +81,8 @@ def to_sklearn(state: State) -> Any:
     # epsilons is safe for every feature, so its var_smoothing is scaled to give that one.
     epsilons = np.ravel(attributes.get("epsilon_", 0.0))
     epsilon = float(epsilons.min())
-    uncapped = max(epsilons.max(), settings.var_smoothing * GaussianEstimates(snapshot).widest())
+    widest = snapshot.scorer.densities.pooled_variance.max(initial=0)  # 0 after an edit
+    uncapped = max(epsilons.max(), settings.var_smoothing * widest)
     prior = attributes["class_prior_"]
     model = _their_class()(
         priors=None if settings.priors is None else prior / prior.sum(),

@@ -1,1 +1,1 @@
-"""A model: class weights, and a part for each distribution. It knows nothing of threads."""
+"""A model: its settings, how it learns and predicts, and what it shows of itself."""

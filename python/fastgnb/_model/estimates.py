@@ -1,19 +1,13 @@
-"""Reading a snapshot through the estimates of each distribution."""
+"""A snapshot's estimates as plain arrays, for whatever looks into a model."""
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.gaussian.estimates import GaussianEstimates
-from fastgnb._model.part import Advice, Estimates
 from fastgnb._types import Array
-
-
-def estimates_of(snapshot: Snapshot) -> list[Estimates]:
-    if snapshot.schema.levels:
-        from fastgnb._model.categorical.estimates import CategoricalEstimates
-
-        return [GaussianEstimates(snapshot), CategoricalEstimates(snapshot)]
-    return [GaussianEstimates(snapshot)]
 
 
 def can_win(snapshot: Snapshot) -> Array:
@@ -22,21 +16,10 @@ def can_win(snapshot: Snapshot) -> Array:
     return (priors.count > 0) & (priors.prior > 0)
 
 
-def advice_on(snapshot: Snapshot, n_rows: int, is_final: bool) -> Advice:
-    advice: Advice = {}
-    for estimates in estimates_of(snapshot):
-        advice.update(estimates.advice(n_rows, is_final))
-    return advice
-
-
-def check_variances(snapshot: Snapshot) -> None:
-    if not snapshot.scorer.is_usable and (error := GaussianEstimates(snapshot).variance_error()):
-        raise error
-
-
-def usable(snapshot: Snapshot) -> Snapshot:
-    """The snapshot, or else the reason why it cannot predict."""
-    if snapshot.scorer.is_usable:
-        return snapshot
-    check_variances(snapshot)
-    raise ValueError("No class has both weight and a positive prior, so nothing can be predicted.")
+def sorted_positions(levels: list[Any], positions: Array) -> Array:
+    """These positions in the order of their levels, which so does not depend on the rows' order."""
+    try:
+        ordered = sorted(positions.tolist(), key=levels.__getitem__)
+    except TypeError:  # such as enums
+        ordered = sorted(positions.tolist(), key=lambda i: repr(levels[i]))
+    return np.array(ordered, np.intp)

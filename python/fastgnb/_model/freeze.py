@@ -9,8 +9,8 @@ import numpy as np
 from fastgnb._core.predictor import with_added_bias
 from fastgnb._core.scorer import Priors, Scorer
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.categorical.estimates import CategoricalEstimates
-from fastgnb._model.estimates import can_win, usable
+from fastgnb._model.estimates import can_win, sorted_positions
+from fastgnb._model.review import usable
 from fastgnb._model.settings import check_settings
 
 
@@ -43,7 +43,14 @@ def with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
 
 def sorted_levels(snapshot: Snapshot) -> list[list[Any]]:
     """Each categorical feature's levels, as in `categories_`."""
-    if not snapshot.schema.levels:
-        return []
-    estimates = CategoricalEstimates(snapshot)
-    return [estimates.of_feature(i).levels for i in range(len(snapshot.schema.levels))]
+    table, categories = snapshot.scorer.level_costs, []
+    for levels, costs in zip(
+        snapshot.schema.levels,
+        np.split(table.costs, table.starts[1:-1]) if table else (),
+        strict=True,
+    ):
+        # A level costs nothing if it is unseen, or if it is the only one.
+        seen = np.flatnonzero(costs.any(axis=1))
+        seen = seen if len(seen) else np.arange(min(1, len(costs)))
+        categories.append([levels.values[at] for at in sorted_positions(levels.values, seen)])
+    return categories

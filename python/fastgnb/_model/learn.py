@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.statistics import count_rows
+from fastgnb._core.blocks import SparseBlock
+from fastgnb._core.statistics import WEIGHT, Moments, count_rows
 from fastgnb._input import (
     UNDECIDED,
     Block,
@@ -23,14 +24,21 @@ from fastgnb._input import (
     read_weights,
     split_targets,
 )
-from fastgnb._model.model import Model, check_total_weight, combine
-from fastgnb._model.part import Targets
+from fastgnb._model.model import Model, check_size, check_total_weight, combine, rearranged
 from fastgnb._model.schemas import new_schema
 from fastgnb._model.settings import Settings
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
 GAP_ADVICE = 'Fill it in, or train with missing="ignore" to skip such gaps.'
+
+
+class Targets(NamedTuple):
+    """Row i of a block has the class `classes[codes[i]]` and the weight `weights[i]`."""
+
+    codes: Array
+    classes: Array
+    weights: Array | None
 
 
 def learn_batch(
@@ -97,8 +105,8 @@ def learn_table(
     table: Table, labels: Labels, weights: Array | None, known: Schema | None, settings: Settings
 ) -> Model:
     schema, n_labels, n_rows = table.schema, len(labels.codes), 0
-    classes = Classes(labels.classes)
-    model = Model.empty(classes, schema, settings, table.is_float32, False, n_labels)
+    model = Model.empty(Classes(labels.classes), schema, settings)
+    model.statistics.is_float32, model.statistics.n_rows = table.is_float32, n_labels
     for block in table.blocks():
         n_rows = block.first_row + len(block.numbers)
         if n_rows > n_labels:
@@ -115,14 +123,44 @@ def learn_table(
 
 def learn_block(model: Model, block: Block, targets: Targets) -> None:
     """Add a block in place. An error spoils the model."""
-    settings = model.settings
-    n_threads = threads_for((len(block.numbers) + len(model.classes)) * model.schema.n_features)
-    count_rows([model.class_weights], None, *targets, n_threads)
+    classes, schema, settings, statistics = model
+    numbers, skip_gaps = block.numbers, settings.skip_gaps
+    n_threads = threads_for((len(numbers) + len(classes)) * schema.n_features)
+    count_rows([statistics.class_weights], None, *targets, n_threads)
     if targets.weights is not None:
-        check_total_weight(model.class_weights.total())
-    for part in model.parts:
-        if not part.learn(block, targets, settings, n_threads):
-            raise bad_value_error(block, model.schema, settings.skip_gaps, GAP_ADVICE)
+        check_total_weight(statistics.total_weight())
+
+    moments = statistics.moments
+    if isinstance(numbers, SparseBlock):
+        is_fine = _learn_sparse(moments, numbers, targets, len(classes), skip_gaps, n_threads)
+    else:
+        is_fine = moments.learn(numbers, *targets, skip_gaps, n_threads)
+    if not (is_fine and moments.in_range()) or (not skip_gaps and block.has_missing_level()):
+        raise bad_value_error(block, schema, skip_gaps, GAP_ADVICE)
+
+    if block.codes is not None:
+        check_size(len(classes), model.n_levels, "levels")
+        for counts, levels in zip(statistics.counts, schema.levels, strict=True):
+            counts.extend(len(levels))
+        count_rows(list(statistics.counts), block.codes, *targets, n_threads)
+
+
+def _learn_sparse(
+    moments: Moments,
+    block: SparseBlock,
+    targets: Targets,
+    n_classes: int,
+    skip_gaps: bool,
+    n_threads: int,
+) -> bool:
+    if (np.isinf(block.values) if skip_gaps else ~np.isfinite(block.values)).any():
+        return False
+    classes = targets.classes[targets.codes]
+    rows = classes.argsort(kind="stable")
+    if targets.weights is not None:
+        rows = rows[targets.weights[rows] > 0]
+    class_starts = classes[rows].searchsorted(np.arange(n_classes + 1))
+    return moments.learn_sparse(block, rows, class_starts, targets.weights, n_threads)
 
 
 def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
@@ -131,7 +169,7 @@ def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     assert schema.kinds is not None
     if known is not None and (known is schema or known.kinds == schema.kinds):
         return model
-    unseen = [j for part in model.parts for j in part.unseen_features()]
+    unseen = _unseen_features(model)
     if not unseen:
         return model
     old = (known and known.kinds) or ()
@@ -142,4 +180,15 @@ def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
             kinds[j] = UNDECIDED
     if tuple(kinds) == schema.kinds:
         return model
-    return combine([model], schema=new_schema(schema.n_features, schema.names, kinds))
+    return rearranged(model, new_schema(schema.n_features, schema.names, kinds))
+
+
+def _unseen_features(model: Model) -> list[int]:
+    """The features that have had nothing but gaps."""
+    schema, weights = model.schema, model.statistics.moments.planes[:, WEIGHT]
+    unseen = []
+    if np.count_nonzero(weights[0]) < schema.n_numeric:  # one class is mostly enough to tell
+        unseen += schema.numeric[~weights.any(axis=0)].tolist()
+    if empty := [i for i, levels in enumerate(schema.levels) if len(levels) == 0]:
+        unseen += schema.categorical[empty].tolist()
+    return unseen

@@ -1,4 +1,4 @@
-"""The general path of the predict methods."""
+"""The general path of the predict methods and of `score`."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.blocks import SparseBlock
 from fastgnb._core.scorer import MODES
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import count_hits
 from fastgnb._input import (
     Block,
     Classes,
     Table,
     bad_value_error,
     check_not_empty,
+    locate,
+    read_labels,
     read_row,
     read_table,
+    read_weights,
+    take_targets,
+    unite,
 )
-from fastgnb._model.gaussian.estimates import numbers_of
-from fastgnb._model.learn import GAP_ADVICE
+from fastgnb._model.learn import GAP_ADVICE, check_lengths, has_no_rows
+from fastgnb._model.model import check_total_weight
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
@@ -34,6 +41,15 @@ def read_query(snapshot: Snapshot, X: Any) -> Table:
 def read_query_row(snapshot: Snapshot, x: Any) -> Block:
     (block,) = read_row(x, snapshot.schema, snapshot.settings.rules(learning=False)).blocks()
     return block
+
+
+def numbers_of(row: Block, n_features: int) -> Array:
+    """The numbers of a block's first row."""
+    if not isinstance(row.numbers, SparseBlock):
+        return np.array(row.numbers.rows(0, 1)[0])
+    values = np.zeros(n_features)
+    values[row.numbers.columns] = row.numbers.values
+    return values
 
 
 def row_values(snapshot: Snapshot, x: Any) -> list[Any]:
@@ -117,3 +133,40 @@ def by_label(classes: Classes, probabilities: Array) -> dict[Any, float]:
     for label, probability in zip(classes.labels, probabilities.tolist(), strict=True):
         result[label] += probability
     return result
+
+
+def score(snapshot: Snapshot, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    """The weight of the rows that are predicted right, and of all rows."""
+    X, y, sample_weight = take_targets(X, y, sample_weight)
+    classes = snapshot.classes
+    # Classes that were renamed to one label share a position.
+    are_distinct = len(classes.positions) == len(classes)
+    positions = classes.indices if are_distinct else locate(classes.array, classes)
+    predicted = predict_table(snapshot, read_query(snapshot, X), LABEL, positions.astype(np.int32))
+    return _count_hits(predicted, classes, y, sample_weight)
+
+
+def score_partition(snapshot: Snapshot, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    """`score` for a part of the rows, which may be empty."""
+    return (0, 0) if has_no_rows(X) and has_no_rows(y) else score(snapshot, X, y, sample_weight)
+
+
+def score_labels(predicted: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    """`score` for predictions that were already made."""
+    labels = read_labels(predicted)
+    positions = labels.positions.astype(np.int32)[labels.codes]
+    return _count_hits(positions, Classes(labels.classes), y, sample_weight)
+
+
+def _count_hits(
+    predicted: Array, classes: Classes, y: Any, sample_weight: Any
+) -> tuple[float, float]:
+    labels = read_labels(y)
+    check_lengths(len(predicted), len(labels.codes))
+    weights = read_weights(sample_weight, len(predicted))
+    if labels.classes.dtype.kind != classes.array.dtype.kind:
+        unite([labels.classes, classes.array])  # refuses numbers against text
+    positions = locate(labels.classes, classes)[labels.positions]
+    right, total = count_hits(predicted, labels.codes, positions, weights)
+    check_total_weight(total)
+    return right, total

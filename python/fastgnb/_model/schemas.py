@@ -26,10 +26,8 @@ def are_alike(a: Schema, b: Schema) -> bool:
     return a is b or (a.n_features == b.n_features and a.kinds == b.kinds and a.names == b.names)
 
 
-def feature_positions(schema: Schema, other: Schema) -> Array | None:
-    """The position in `schema` of each of the other's features, or None if the two are alike."""
-    if are_alike(schema, other):
-        return None
+def feature_positions(schema: Schema, other: Schema) -> Array:
+    """The position in `schema` of each of the other's features."""
     if schema.names == other.names:
         return np.arange(other.n_features)
     positions = {name: j for j, name in enumerate(_keys(schema))}
@@ -61,7 +59,7 @@ def joined(schemas: Sequence[Schema], settings: Settings) -> Schema:
     kinds = [UNDECIDED] * n_features
     for other in schemas:
         positions = feature_positions(schema, other)
-        assert positions is not None and other.kinds is not None
+        assert other.kinds is not None
         for j, kind in zip(positions.tolist(), other.kinds, strict=True):
             if {kinds[j], kind} == {NUMBER, LEVEL}:
                 raise ValueError(

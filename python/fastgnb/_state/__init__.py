@@ -1,1 +1,1 @@
-"""An estimator's current model: its lock, its updates, its attributes and its shortcuts."""
+"""An estimator's current model: its updates, its attributes, and edits to them."""

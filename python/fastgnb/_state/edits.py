@@ -7,49 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.scorer import Priors, Scorer
+from fastgnb._core.scorer import Densities, Priors, Scorer
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import (
+    LEAST_UNBIASED_WEIGHT,
+    MEAN,
+    MEAN_LOW,
+    VARIANCE,
+    WEIGHT,
+    WEIGHT_LOW,
+)
 from fastgnb._input import Classes, Schema
-from fastgnb._model.gaussian.edits import apply_edits, checked_numbers, densities_from
-from fastgnb._model.gaussian.part import GaussianPart
 from fastgnb._model.model import Model, check_total_weight
 from fastgnb._model.settings import Settings
+from fastgnb._types import Array
 
-# The attributes that a model needs to predict, and all that `GaussianNB` has.
-NEEDED = ("classes_", "theta_", "var_", "class_prior_")
-NAMES = (*NEEDED, "class_count_", "epsilon_", "n_features_in_", "feature_names_in_")
-
-
-def copy_for_user(value: Any, is_editable: bool) -> Any:
-    if isinstance(value, list):
-        return [copy_for_user(each, is_editable) for each in value]
-    if isinstance(value, np.ndarray):
-        value = value.copy()
-        value.flags.writeable = is_editable
-    return value
-
-
-def as_attribute(name: str, value: Any, classes: Any) -> Any:
-    """An assigned value as it is kept. An array stays itself, so that later writes show."""
-    if name in ("class_prior_", "class_count_") and hasattr(value, "keys"):
-        # A dict or a pandas Series goes by label, if its keys are the labels.
-        labels = np.ravel(classes).tolist()
-        if set(value.keys()) == set(labels):
-            value = [value[label] for label in labels]
-    if value is None or np.isscalar(value):
-        return value
-    value = np.asarray(value)
-    # The bytes of NumPy's variable-width strings would not show an edit.
-    return value.astype(object) if value.dtype.kind == "T" else value
-
-
-def differ(a: Any, b: Any) -> bool:
-    a, b = np.asarray(a), np.asarray(b)
-    return a.dtype != b.dtype or not np.array_equal(a, b)
-
-
-def width_of(theta: Any) -> int | None:
-    return np.shape(theta)[1] if np.ndim(theta) > 1 else None
+# The square of a larger mean could overflow in a merge.
+LARGEST_MEAN = 1e152
 
 
 def as_snapshot(values: Mapping[str, Any], model: Model | None, settings: Settings) -> Snapshot:
@@ -62,10 +36,10 @@ def as_snapshot(values: Mapping[str, Any], model: Model | None, settings: Settin
         )
     if values["n_features_in_"] is not None and np.any(values["n_features_in_"] != shape[1]):
         raise ValueError(f"n_features_in_ is {values['n_features_in_']}, but theta_ is {shape}.")
-    densities, counts = densities_from(values), values["class_count_"]
+    densities, counts = _densities(values), values["class_count_"]
     priors = Priors(
-        np.ones(shape[0]) if counts is None else checked_numbers("class_count_", counts, shape[:1]),
-        checked_numbers("class_prior_", values["class_prior_"], shape[:1]),
+        np.ones(shape[0]) if counts is None else _checked("class_count_", counts, shape[:1]),
+        _checked("class_prior_", values["class_prior_"], shape[:1]),
     )
 
     names = values["feature_names_in_"]
@@ -82,8 +56,32 @@ def as_snapshot(values: Mapping[str, Any], model: Model | None, settings: Settin
         is_reordered = classes.positions.keys() == model.classes.positions.keys()
         named = classes if is_reordered else model.classes
     scorer = Scorer(priors, densities, None, settings.calibration_for(named), settings.skip_gaps)
-    is_float32 = model is not None and model.is_float32
+    is_float32 = model is not None and model.statistics.is_float32
     return Snapshot(scorer, classes, Schema(shape[1], names), settings, is_float32)
+
+
+def _checked(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    numbers = np.asarray(value)
+    if numbers.shape != shape and not (name == "epsilon_" and numbers.ndim == 0):
+        raise ValueError(f"{name} has shape {numbers.shape}, but theta_ calls for shape {shape}.")
+    if numbers.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {numbers.dtype}.")
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    if name != "theta_" and (numbers < 0).any():
+        raise ValueError(f"{name} contains negative values.")
+    return numbers
+
+
+def _densities(attributes: Mapping[str, Any]) -> Densities:
+    densities = Densities(*np.shape(attributes["theta_"]))
+    for name, field in [("theta_", "mean"), ("var_", "variance"), ("epsilon_", "epsilon")]:
+        if attributes[name] is not None:
+            target = getattr(densities, field)
+            target[...] = _checked(name, attributes[name], target.shape)
+    if np.abs(densities.mean).max() > LARGEST_MEAN:
+        raise ValueError(f"theta_ has values over {LARGEST_MEAN:g}: rescale the features.")
+    return densities
 
 
 def as_model(edited: Snapshot, model: Model | None, unedited: Snapshot | None) -> Model:
@@ -92,21 +90,46 @@ def as_model(edited: Snapshot, model: Model | None, unedited: Snapshot | None) -
     if len(classes.positions) != len(classes):
         raise ValueError("Learning cannot go on while classes_ holds a label twice.")
     check_total_weight(sum(counts.tolist()))
-    history = (model.has_decayed, model.n_rows) if model else ()
-    result = Model.empty(classes, edited.schema, edited.settings, edited.is_float32, *history)
-    weights, before = result.class_weights.pairs[0], None
-    weights[:, 0] = counts
-    if model and unedited and _shape(model) == _shape(result):
-        old = model.class_weights.pairs[0]
-        weights[:, 1] = old[:, 1] * (old[:, 0] == counts)
-        before = _gaussian_part(model), unedited.scorer
-    apply_edits(_gaussian_part(result), edited.scorer, before, edited.settings.ddof)
+    result = Model.empty(classes, edited.schema, edited.settings)
+    new = result.statistics
+    weights, planes, before = new.class_weights.pairs[0], new.moments.planes, None
+    weights[:, 0], new.is_float32 = counts, False
+    if model is not None:
+        old = model.statistics
+        new.take_history(old)
+        if unedited is not None and old.moments.planes.shape == planes.shape:
+            old_weights, before = old.class_weights.pairs[0], unedited.scorer
+            planes[:] = old.moments.planes
+            weights[:, 1] = old_weights[:, 1] * (old_weights[:, 0] == counts)
+    _apply_edits(planes, edited.scorer, before, edited.settings.ddof)
+    if not new.moments.in_range():
+        raise ValueError("theta_ or var_ is too large to go on learning: rescale the features.")
     return result
 
 
-def _shape(model: Model) -> tuple[int, int]:
-    return len(model.classes), model.schema.n_features
+def _apply_edits(planes: Array, now: Scorer, before: Scorer | None, ddof: int) -> None:
+    """Change the moments behind the scorer `before` into those that give the scorer `now`."""
+    new, count = now.densities, now.priors.count[:, None]
+    if before is None:
+        old, old_count = Densities(*new.mean.shape), np.zeros_like(count)
+    else:
+        old, old_count = before.densities, before.priors.count[:, None]
+    is_new = old_count == 0
+    has_new_mean = is_new | (new.mean != old.mean)
+    has_new_variance = is_new | (new.variance != old.variance) | (new.epsilon != old.epsilon)
+    # Each feature keeps its share of the class's weight; an edited one that had none gets all.
+    share = planes[:, WEIGHT] / np.where(is_new, 1, old_count)
+    was_unseen = (share == 0) & (has_new_mean | has_new_variance)
+    share[was_unseen] = 1
+    has_new_weight = was_unseen | (count != old_count)
+    np.copyto(planes[:, WEIGHT], share * count, where=has_new_weight)
+    planes[:, WEIGHT_LOW][has_new_weight] = 0
 
-
-def _gaussian_part(model: Model) -> GaussianPart:
-    return next(part for part in model.parts if isinstance(part, GaussianPart))
+    variance, weight = np.maximum(new.variance - new.epsilon, 0), planes[:, WEIGHT]
+    if ddof:
+        variance *= np.where(weight >= LEAST_UNBIASED_WEIGHT, 1 - 1 / np.maximum(weight, 1), 1)
+        has_new_variance |= has_new_weight
+    np.copyto(planes[:, VARIANCE], variance, where=has_new_variance | was_unseen)
+    np.copyto(planes[:, MEAN], new.mean, where=has_new_mean | was_unseen)
+    planes[:, MEAN_LOW][has_new_mean] = 0
+    planes *= (weight > 0)[:, None]

@@ -14,15 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.state import State
 from fastgnb._core.statistics import HARMLESS_WEIGHT
 from fastgnb._errors import warn
 from fastgnb._input import MOST_CLASSES, Schema, locate
-from fastgnb._model.estimates import advice_on, check_variances
-from fastgnb._model.model import Model, check_total_weight, combine, require_weight
-from fastgnb._model.part import MOST_PARAMETERS, Advice
+from fastgnb._model.model import MOST_PARAMETERS, Model, check_total_weight, combine, require_weight
+from fastgnb._model.review import Warnings, review
 from fastgnb._model.schemas import are_alike
 from fastgnb._model.settings import Settings, count_mismatch
+from fastgnb._state.state import State
 from fastgnb._types import Array
 
 # A stream is reviewed for faults each time its rows have grown by this factor.
@@ -42,7 +41,7 @@ def known_schema(state: State) -> Schema | None:
 
 def fit(state: State, model: Model, warned: frozenset[object] = frozenset()) -> None:
     """Replace the model by one that has seen all its data, and so can be judged."""
-    require_weight(model.class_weights.total())
+    require_weight(model.statistics.total_weight())
     commit_reviewed(state, model, warned, is_final=True)
 
 
@@ -55,18 +54,16 @@ def refuse_spare_priors(model: Model) -> None:
 def commit_reviewed(
     state: State, model: Model, warned: frozenset[object], is_final: bool = False
 ) -> None:
-    snapshot = model.snapshot(statistics := model.statistics())
-    if is_final:
-        check_variances(snapshot)
-    warned = _warn_once(advice_on(snapshot, model.n_rows, is_final), warned)
-    state.commit(model, (), statistics, snapshot, warned, REVIEW_GROWTH * model.n_rows)
+    snapshot, n_rows = model.snapshot(builder := model.builder()), model.statistics.n_rows
+    warned = _warn_once(review(snapshot, n_rows, is_final), warned)
+    state.commit(model, builder, None, snapshot, warned, REVIEW_GROWTH * n_rows)
 
 
-def _warn_once(advice: Advice, warned: frozenset[object]) -> frozenset[object]:
-    for key, message in advice.items():
+def _warn_once(warnings: Warnings, warned: frozenset[object]) -> frozenset[object]:
+    for key, message in warnings.items():
         if key not in warned:
             warn(message)
-    return warned.union(advice)
+    return warned.union(warnings)
 
 
 def fit_batches(
@@ -84,7 +81,8 @@ def fit_batches(
             continue
         first = known_schema(stream)
         if first is None:
-            stream.commit(batch, next_review=math.inf)  # reviewed once, at the end
+            # It is reviewed once, at the end.
+            stream.commit(batch, batch.builder(), next_review=math.inf)
         else:
             absorb(stream, batch if first.names else _without_names(batch))
         if first and first.names:
@@ -159,7 +157,7 @@ def _add(
     has_new_classes = -1 in positions.tolist()
     if has_new_classes:
         batch.settings.require_priors_by_label()
-    must_review = must_review or model.n_rows + batch.n_rows >= state.next_review
+    must_review |= model.statistics.n_rows + batch.statistics.n_rows >= state.next_review
     if not must_review and _fits_in_place(state, model, batch, has_new_classes):
         _add_in_place(state, model, batch, positions, has_new_classes)
         return
@@ -170,7 +168,7 @@ def _add(
     if must_review or (grown.schema.levels and state.next_review < math.inf):
         commit_reviewed(state, grown, state.warned)
     else:
-        state.commit(grown)
+        state.commit(grown, grown.builder())
 
 
 def _fits_in_place(state: State, model: Model, batch: Model, has_new_classes: bool) -> bool:
@@ -183,20 +181,19 @@ def _fits_in_place(state: State, model: Model, batch: Model, has_new_classes: bo
 
 
 def _add_in_place(state: State, model: Model, batch: Model, positions: Array, waits: bool) -> None:
-    # `merge` appends the new levels at once, so whatever can fail comes first.
-    settings = batch.settings
-    if settings is not model.settings:
-        settings.check_against(model.classes)
+    updated, builder = model._replace(settings=batch.settings), state.builder
+    if builder is None or model is not state.model or batch.settings is not model.settings:
+        builder = updated.builder()
     if waits:
-        settings.check_against(batch.classes)
-    elif (weight := batch.class_weights.total()) > HARMLESS_WEIGHT:
-        check_total_weight(model.class_weights.total() + weight)
-    warned = _warn_once(model.check_merge(batch), state.warned)
-    steps = model.merge(batch, positions)
-    if waits:
-        state.commit(model.after(batch, 0), [partial(state.waiting.append, batch)], warned=warned)
-    else:
-        state.commit(model.after(batch, batch.n_rows), steps, warned=warned)
+        batch.settings.check_against(batch.classes)
+    elif (weight := batch.statistics.total_weight()) > HARMLESS_WEIGHT:
+        check_total_weight(model.statistics.total_weight() + weight)
+    warned = _warn_once(model.check_addition(batch), state.warned)
+    # This appends the new levels at once, so whatever can fail came first.
+    step = model.addition(batch, positions)
+    state.commit(
+        updated, builder, partial(state.waiting.append, batch) if waits else step, None, warned
+    )
 
 
 def _can_wait(state: State, model: Model, batch: Model) -> bool:
@@ -204,13 +201,12 @@ def _can_wait(state: State, model: Model, batch: Model) -> bool:
     n_classes, label = len(model.classes) + len(state.waiting) + 1, batch.classes.labels[0]
     if len(batch.classes) > 1 or len(state.waiting) >= len(model.classes) // CLASSES_PER_WAITING:
         return False
-    schema = model.schema
-    n_parameters = n_classes * (schema.n_features + sum(len(each) + 1 for each in schema.levels))
+    n_parameters = n_classes * (model.schema.n_features + model.n_levels + batch.n_levels)
     return (
         not state.has_edits()
         and type(label) is type(model.classes.labels[0])
         and type(label) in _ORDERED_TYPES
-        and batch.class_weights.total() <= HARMLESS_WEIGHT
+        and batch.statistics.total_weight() <= HARMLESS_WEIGHT
         and n_classes <= MOST_CLASSES
         and n_parameters <= MOST_PARAMETERS
     )
@@ -220,5 +216,58 @@ def decay(state: State, factor: float, settings: Settings) -> None:
     with state:
         if (model := state.edited_model()) is not None:
             model.settings.check_same_kinds(settings)
-            model = model._replace(settings=settings, has_decayed=True)
-            state.commit(model, [partial(model.statistics().scale, factor)])
+            model = model._replace(settings=settings)
+            state.commit(model, model.builder(), partial(model.statistics.decay, factor))
+
+
+def merge(merged: State, states: Sequence[State], settings: Sequence[Settings]) -> None:
+    """Put all that these states have learnt into a new one."""
+    own = settings[0]
+    for other in settings[1:]:
+        _check_same_parameters(own, other)
+    models: list[Model] = []
+    warned = frozenset[object]()
+    for state in states:
+        with state:
+            if (model := state.edited_model()) is not None:
+                model.settings.check_same_kinds(own)
+                _collect(models, model if model.settings is own else model._replace(settings=own))
+                warned |= state.warned
+    if len(models) > 1:
+        if any(model.classes.labels != models[0].classes.labels for model in models):
+            own.require_priors_by_label()
+        models = [combine(models, _fixed_order(models[0]))]
+    if models:
+        commit_reviewed(merged, models[0], warned)
+
+
+def _collect(copies: list[Model], model: Model) -> None:
+    """Copy a model that may go on learning, or add it to the last copy if that is like it."""
+    last = copies[-1] if copies else None
+    if (
+        last is None
+        or last.classes.array.dtype != model.classes.array.dtype
+        or last.classes.labels != model.classes.labels
+        or not are_alike(last.schema, model.schema)
+    ):
+        copies.append(combine([model], _fixed_order(model)))
+        return
+    check_total_weight(last.statistics.total_weight() + model.statistics.total_weight())
+    last.add(model, np.arange(len(model.classes)))
+
+
+def _fixed_order(model: Model) -> Array | None:
+    """Positional priors follow the classes' present order, which an edit may have changed."""
+    return model.classes.array if model.settings.has_positional_priors else None
+
+
+def _check_same_parameters(own: Settings, other: Settings) -> None:
+    if own == other:
+        return
+    parameters = own.as_parameters()
+    for name, value in other.as_parameters().items():
+        if value != parameters[name]:
+            raise ValueError(
+                f"Cannot merge models with different parameters: {name} is "
+                f"{parameters[name]!r:.200} in one and {value!r:.200} in another."
+            )

@@ -8,21 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.state import State
-from fastgnb._model.part import ROUNDING, UNDERFLOW
 from fastgnb._model.settings import Settings, check_settings
-from fastgnb._state.edits import NAMES, copy_for_user
+from fastgnb._state.attributes import ATTRIBUTE_NAMES, EDITABLE, copy_for_user
+from fastgnb._state.state import State
 from fastgnb._storage import files, json_values
 from fastgnb._storage.migrations import estimator_of, upgrade
-from fastgnb._storage.record import restore, to_record
+from fastgnb._storage.record import ROUNDING, UNDERFLOW, restore, to_record
 from fastgnb._types import File
 
 # Loading takes some 400 bytes for each, so a larger model is better pickled.
 MOST_SAVED_PARAMETERS = 2**24
-FITTED = {
-    "GaussianNB": NAMES,
-    "MixedNB": (*NAMES, "is_categorical_", "categories_", "category_count_"),
-}
 SMOOTHED = ("var_", "epsilon_")
 
 
@@ -38,7 +33,9 @@ def save(state: State, parameters: Settings, file: File) -> None:
                 f"levels, and this model has {size:,}. Pickle it instead."
             )
         record = to_record(state)
-        fitted = {name: copy_for_user(state.peek(name), True) for name in FITTED[state.estimator]}
+        fitted = {
+            name: copy_for_user(state.peek(name), True) for name in ATTRIBUTE_NAMES[state.estimator]
+        }
     document = {
         "format": record["format"],
         "version": record["version"],
@@ -78,7 +75,7 @@ def load(file: File, new_estimator: Callable[[str, dict[str, Any]], tuple[Any, S
 
 def _restore(state: State, document: dict[str, Any]) -> None:
     fitted, edited = document["fitted"], document["edited"]
-    if not isinstance(edited, list) or not set(edited) <= set(NAMES):
+    if not isinstance(edited, list) or not set(edited) <= set(EDITABLE):
         raise ValueError('"edited" must list names of fitted attributes')
     restore(state, document | {"edits": {name: fitted[name] for name in edited}})
     if not state.is_fitted():
@@ -88,7 +85,9 @@ def _restore(state: State, document: dict[str, Any]) -> None:
     # Smoothing then differs by far more than rounding, and the file's values are right.
     may_differ = learnt and learnt["decayed"] and (learnt["variance"] < UNDERFLOW).any()
     with state:
-        differing = [n for n in FITTED[state.estimator] if not _agree(state.peek(n), fitted[n])]
+        differing = [
+            n for n in ATTRIBUTE_NAMES[state.estimator] if not _agree(state.peek(n), fitted[n])
+        ]
         for name in differing:
             if not (may_differ and name in SMOOTHED):
                 raise ValueError(

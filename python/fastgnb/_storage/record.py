@@ -5,20 +5,28 @@ A record holds only built-in types and arrays, never compiled objects.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fastgnb._core.state import State
+from fastgnb._core.statistics import MEAN, MEAN_LOW, PLANES, VARIANCE, WEIGHT, WEIGHT_LOW
 from fastgnb._input import LEVEL, NUMBER, UNDECIDED, Classes, Levels, Schema
-from fastgnb._model.model import Model, check_total_weight
-from fastgnb._model.part import stored_pair
+from fastgnb._model.model import Model, check_size, check_total_weight
 from fastgnb._model.settings import Settings
-from fastgnb._state.edits import NAMES
+from fastgnb._state.attributes import EDITABLE
+from fastgnb._state.state import State
 from fastgnb._state.updates import REVIEW_GROWTH
 from fastgnb._storage.migrations import VERSION, estimator_of
+from fastgnb._types import Array
 
 KIND_NAMES = {NUMBER: "numeric", LEVEL: "categorical", UNDECIDED: "undecided"}
+# Another release or CPU may round a stored number in another way, by far less than this share,
+ROUNDING = 1e-9
+# and may flush numbers below this to zero.
+UNDERFLOW = 1e-300
+# The low part of a sum of two doubles is a few roundings of the high part at most.
+LARGEST_REMAINDER = 1e-15
 
 
 def to_record(state: State) -> dict[str, Any]:
@@ -34,20 +42,31 @@ def to_record(state: State) -> dict[str, Any]:
 
 
 def _record_of(model: Model) -> dict[str, Any]:
-    schema, class_weights = model.schema, model.class_weights.pairs[0]
+    schema, statistics = model.schema, model.statistics
+    class_weights, planes = statistics.class_weights.pairs[0], statistics.moments.planes
     record = {
         "classes": model.classes.array.copy(),
         "feature_names": schema.names and list(schema.names),
-        "float32": model.is_float32,
-        "decayed": model.has_decayed,
-        "rows": model.n_rows,
+        "float32": statistics.is_float32,
+        "decayed": statistics.has_decayed,
+        "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
         "count_low": class_weights[:, 1].copy(),
     }
+    has_gaps = (planes[:, :MEAN] != class_weights[:, :, None]).any()
+    for plane, name in enumerate(PLANES):
+        record[name] = planes[:, plane].copy() if has_gaps or plane >= MEAN else None
     if schema.kinds is not None:
         record["kinds"] = [KIND_NAMES[kind] for kind in schema.kinds]
-    for part in model.parts:
-        record.update(part.record(class_weights))
+        record["categorical"] = [
+            {
+                "levels": levels.values[: counts.n_levels],
+                "declared": bool(levels.is_declared),
+                "count": counts.pairs[:, :, 0].T.copy(),
+                "count_low": counts.pairs[:, :, 1].T.copy(),
+            }
+            for counts, levels in zip(statistics.counts, schema.levels, strict=True)
+        ]
     return record
 
 
@@ -57,9 +76,9 @@ def restore(state: State, record: dict[str, Any]) -> None:
         raise ValueError(f"it holds a {estimator_of(record)}, not a {state.estimator}")
     if record["learnt"] is not None:
         model = _model_from(record["learnt"], state.check(record["settings"]))
-        state.commit(model, next_review=REVIEW_GROWTH * model.n_rows)
+        state.commit(model, model.builder(), next_review=REVIEW_GROWTH * model.statistics.n_rows)
     for name, value in record["edits"].items():
-        if name not in NAMES or state.estimator != "GaussianNB":
+        if name not in EDITABLE or state.estimator != "GaussianNB":
             raise ValueError(f"{name!r} is not an attribute that can be edited")
         # A copy, since a memory-mapped array would be read-only.
         state.assign(name, np.array(value) if np.ndim(value) else value, record["settings"])
@@ -74,13 +93,38 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
         raise ValueError('"float32" and "decayed" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
-    model = Model.empty(classes, _schema_from(learnt, settings), settings, *flags, n_rows)
-    class_weights = model.class_weights.pairs[0]
-    class_weights[:, 0], class_weights[:, 1] = stored_pair(learnt, "count", (len(classes),))
-    check_total_weight(model.class_weights.total())
-    for part in model.parts:
-        part.restore(learnt, class_weights)
+    model = Model.empty(classes, _schema_from(learnt, settings), settings)
+    statistics = model.statistics
+    (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags, n_rows
+
+    class_weights = statistics.class_weights.pairs[0]
+    class_weights[:, 0], class_weights[:, 1] = _stored_pair(learnt, "count", (len(classes),))
+    check_total_weight(statistics.total_weight())
+    _restore_moments(model, learnt, class_weights)
+    _restore_counts(model, learnt, class_weights)
     return model
+
+
+def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Array) -> None:
+    moments, shape = model.statistics.moments, (len(model.classes), model.schema.n_numeric)
+    planes = moments.planes
+    planes[:, :MEAN] = class_weights[:, :, None]
+    if learnt["weight"] is not None:
+        planes[:, WEIGHT], planes[:, WEIGHT_LOW] = _stored_pair(learnt, "weight", shape)
+    planes[:, MEAN], planes[:, MEAN_LOW] = _stored_pair(learnt, "mean", shape)
+    planes[:, VARIANCE] = _stored(learnt, "variance", shape)
+    _check_within(class_weights, planes[:, WEIGHT], "weight")
+    if not moments.in_range():
+        raise ValueError('"mean" or "variance" is too large')
+
+
+def _restore_counts(model: Model, learnt: Mapping[str, Any], class_weights: Array) -> None:
+    check_size(len(model.classes), model.n_levels, "levels")
+    for counts, feature in zip(model.statistics.counts, learnt.get("categorical", ()), strict=True):
+        counts.extend(len(feature["levels"]))
+        high, low = _stored_pair(feature, "count", (len(model.classes), counts.n_levels))
+        _check_within(class_weights, high, "count")
+        counts.pairs[:, :, 0], counts.pairs[:, :, 1] = high.T, low.T
 
 
 def _schema_from(learnt: dict[str, Any], settings: Settings) -> Schema:
@@ -104,3 +148,31 @@ def _schema_from(learnt: dict[str, Any], settings: Settings) -> Schema:
             raise ValueError('"levels" must be distinct, and hold no gaps or surrounding space')
         all_levels.append(levels)
     return Schema(len(kinds), names, kinds, tuple(all_levels))
+
+
+def _stored_pair(
+    record: Mapping[str, Any], key: str, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """A record's numbers under `key`, and their rounding remainders."""
+    high, low = _stored(record, key, shape), _stored(record, f"{key}_low", shape)
+    if (np.abs(low) > np.maximum(np.abs(high) * LARGEST_REMAINDER, UNDERFLOW)).any():
+        raise ValueError(f'"{key}_low" is too large')
+    return high, low
+
+
+def _check_within(class_weights: Array, weights: Array, key: str) -> None:
+    """A class has no more weight on a feature or a level than it has in all."""
+    if (weights > class_weights[:, :1] * (1 + ROUNDING) + UNDERFLOW).any():
+        raise ValueError(f'"{key}" exceeds the count of its class')
+
+
+def _stored(record: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Array:
+    """A record's numbers under `key`, checked. Only means and remainders may be negative."""
+    values = np.asarray(record[key])
+    if values.shape != shape and not values.size == np.prod(shape) == 0:
+        raise ValueError(f'"{key}" has shape {values.shape}, but the model calls for {shape}')
+    if not np.isfinite(values).all():
+        raise ValueError(f'"{key}" is not finite')
+    if key != "mean" and not key.endswith("_low") and (values < 0).any():
+        raise ValueError(f'"{key}" is negative')
+    return values.reshape(shape)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._input import Block, Classes, is_sparse, take_targets
-from fastgnb._model.learn import learn_block, learn_table, no_rows_error, read_batch
+from fastgnb._model.learn import Targets, learn_block, learn_table, no_rows_error, read_batch
 from fastgnb._model.model import Model, check_total_weight, require_weight
-from fastgnb._model.part import Targets
 from fastgnb._model.settings import Settings
 from fastgnb._tuning.sample import RowCollector, draw_sample, sample_size
 from fastgnb._tuning.splits import given_splits, stratified_folds
@@ -57,7 +56,7 @@ def learn_folds(
     size = sample_size(n_classes, 0 if is_sparse(features) else schema.n_numeric)
     sample = draw_sample(splits, classes, weights, size, rng)
     collector, all_classes = RowCollector(sample.rows), Classes(labels.classes)
-    models = [Model.empty(all_classes, schema, settings, False) for _ in splits]
+    models = [Model.empty(all_classes, schema, settings) for _ in splits]
 
     def shared_blocks() -> Iterator[Block]:
         for block in table.blocks():

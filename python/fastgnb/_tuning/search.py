@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.estimates import can_win, usable
+from fastgnb._model.estimates import can_win
 from fastgnb._model.model import Model
 from fastgnb._model.predict import LOG_PROBA, predict_block
+from fastgnb._model.review import usable
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
 from fastgnb._tuning.curve import LARGEST_DEFICIT, CurveFitter, HeldOut
 from fastgnb._tuning.folds import Folds
@@ -74,7 +75,7 @@ def _distance_from_default(candidate: Smoothing) -> float:
 
 def _snapshot(model: Model, candidate: Smoothing) -> Snapshot:
     model = model._replace(settings=model.settings._replace(**candidate._asdict()))
-    return model.snapshot(model.statistics())
+    return model.snapshot()
 
 
 class _Scorer:

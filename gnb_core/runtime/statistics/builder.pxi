@@ -1,0 +1,142 @@
+# From statistics and parameters to what the kernels read.
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY
+
+from fastgnb._core.memory cimport has_one_reference
+from fastgnb._core.scorer cimport Densities
+from interface.learning cimport CAPPED, OWN, WIDEST
+from interface.tables cimport PAD, Span
+
+cdef dict REFERENCES = {"capped": <int>CAPPED, "shared": <int>WIDEST, "per_feature": <int>OWN}
+# ddof applies from weight 2. The margin lets weights that add up to 2 do so in any order.
+LEAST_UNBIASED_WEIGHT = 2 - 1e-12
+
+cdef enum:
+    # Making any scorer takes about as long as this many cells of a table of costs.
+    SCORER_COST_IN_CELLS = 256
+    # The logarithms of so many costs are taken together.
+    COSTS_AT_ONCE = 256
+
+
+@cython.final
+cdef class ScorerBuilder:
+    """Makes scorers for one model as it learns. Later updates leave each scorer alone."""
+
+    def __init__(self, Statistics statistics not None, const double[::1] priors,
+                 Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
+                 bint skip_gaps, double alpha):
+        self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
+        self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
+                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0)
+        self.skip_gaps, self.alpha = skip_gaps, alpha
+
+    cpdef Scorer build(self):
+        """A scorer for the statistics as they are now."""
+        cdef tuple counted = self.statistics.counts
+        if not counted:
+            return self.build_with(None)
+        cdef LevelCosts costs = self.new_costs([(<Counts>each).n_levels for each in counted])
+        for j in range(len(counted)):
+            self.fill_costs(costs, j, Span(0, (<Counts>counted[j]).n_levels))
+        return self.build_with(costs)
+
+    cdef Scorer build_for_row(self, int32_t* codes):
+        """A scorer that knows only one row's levels, by the `codes` as they are changed here.
+
+        This spares a stream the costs of all the other levels after each update. Once the rows
+        since then have taken as long as all those costs would, the answer is None.
+        """
+        cdef tuple counted = self.statistics.counted
+        cdef Py_ssize_t j, n_cells = 0, n_classes = self.statistics.weights.n_classes
+        for j in range(len(counted)):
+            n_cells += (<Counts>counted[j]).n_levels * n_classes
+        if self.last_version != self.statistics.version:
+            self.spent_on_rows = 0
+        self.spent_on_rows += SCORER_COST_IN_CELLS + n_classes * (
+            len(counted) + self.statistics.numeric.arrays.width)
+        if self.spent_on_rows > n_cells:
+            return None
+        cdef LevelCosts costs = self.new_costs([1] * len(counted))
+        for j in range(len(counted)):
+            if 0 <= codes[j] < (<Counts>counted[j]).n_levels:
+                self.fill_costs(costs, j, Span(codes[j], codes[j] + 1))
+                codes[j] = 0
+        return self.build_with(costs)
+
+    cdef Scorer build_with(self, LevelCosts level_costs):
+        cdef Statistics statistics = self.statistics
+        cdef Py_ssize_t n_classes = statistics.weights.n_classes, changed = ALL_CLASSES
+        cdef Priors priors
+        cdef Densities densities
+        statistics.settle_moments()
+        if self.last is not None and is_unshared(<PyObject*>self.last):
+            priors, densities = self.last.priors, self.last.densities
+            if self.last_version >= statistics.changed_since:
+                changed = statistics.changed_class
+        else:
+            self.last = None
+            priors = (<Priors>Priors.__new__(Priors)).allocate(n_classes)
+            densities = (<Densities>Densities.__new__(Densities)).allocate(
+                n_classes, statistics.numeric.arrays.n_features, False)
+            self.last = Scorer.__new__(Scorer)
+        self.fill_priors(priors)
+        self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
+        learning.smooth(
+            &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
+        self.last_version = statistics.version
+        return self.last.prepare(
+            priors, densities, level_costs, self.calibration, self.skip_gaps, False)
+
+    cdef void fill_priors(self, Priors out) noexcept:
+        cdef const double* pairs = self.statistics.weights.data
+        cdef double total = self.statistics.weights.total() or 1
+        cdef Py_ssize_t k
+        for k in range(out.n_classes):
+            out.counts[k] = pairs[2 * k]
+            out.priors[k] = (
+                pairs[2 * k] / total if self.given_priors is None else self.given_priors[k])
+
+    cdef LevelCosts new_costs(self, list sizes):
+        return (<LevelCosts>LevelCosts.__new__(LevelCosts)).allocate(
+            self.statistics.weights.n_classes, sizes)
+
+    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span levels) except -1:
+        """Write the costs of some levels as feature j's rows. Fill the features in order."""
+        # cost = log((N + alpha K) / (n + alpha)), for a class of weight N in all and n on this
+        # level, when K levels have weight.
+        cdef Counts counts = <Counts>self.statistics.counted[j]
+        cdef double[COSTS_AT_ONCE + PAD] whole, part
+        cdef Py_ssize_t level, k, n = 0, n_classes = counts.n_classes
+        cdef double* out = <double*>costs.table.costs + costs.table.starts[j] * n_classes
+        cdef double decay = self.statistics.counts_decay
+        cdef bint is_seen
+        counts.sum_up()
+        cdef const double* totals = counts.totals.data
+        cdef const double* pair = counts.data + 2 * levels.start * n_classes
+        for level in range(levels.start, levels.stop):
+            is_seen = counts.is_seen(level)
+            for k in range(n_classes):
+                whole[n] = totals[2 * k] * decay + self.alpha * counts.n_seen if is_seen else 0
+                part[n] = pair[0] * decay + self.alpha
+                n, pair = n + 1, pair + 2
+                if n == COSTS_AT_ONCE:
+                    learning.log_ratios(whole, part, n, out)
+                    n, out = 0, out + n
+        # The last vector runs over with zeros, into the next feature's rows or the padding.
+        for k in range(n, n + PAD):
+            whole[k] = part[k] = 0
+        learning.log_ratios(whole, part, n, out)
+        return 0
+
+
+cdef inline bint is_unshared(PyObject* scorer) noexcept:
+    """Whether nobody else can see a scorer, its priors or its densities, even through a view."""
+    return (
+        has_one_reference(scorer)
+        and has_one_reference(<PyObject*>(<Scorer>scorer).priors)
+        and has_one_reference(<PyObject*>(<Scorer>scorer).priors.memory)
+        and has_one_reference(<PyObject*>(<Scorer>scorer).densities)
+        and has_one_reference(<PyObject*>(<Scorer>scorer).densities.memory))

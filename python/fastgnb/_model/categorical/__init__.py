@@ -1,1 +1,0 @@
-"""The categorical features: a share for each class and level."""

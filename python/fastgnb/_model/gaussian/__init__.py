@@ -1,1 +1,0 @@
-"""The numeric features: a Gaussian for each class and feature."""
