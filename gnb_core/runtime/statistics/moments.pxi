@@ -18,17 +18,17 @@ cdef enum:
     LEAST_STRIPE_VALUES = 50_000  # fewer would not repay a task
     STRIPE_COST_IN_ROWS = 50  # making and merging moments, in rows of each class
     STRIPE_COST_RATIO = 12  # past two stripes, the rows must take this many times as long
-    # A row's panel is long enough to read at memory speed, and one class's sums fit the L1 cache.
-    ROW_PANEL = 512
+    # A row's panel spans a few pages, as the CPU takes a while to follow each new stream.
+    ROW_PANEL = 2048
     # Each column is a stream of its own, and the CPU follows only so many.
     COLUMN_PANEL = 32
     # Panels get narrower where a large block would otherwise give fewer tasks than this.
     WANTED_TASKS = 16
     VALUES_PER_WANTED_TASK = 200_000
-    # The sums of more classes times features than this slow the reading of rows in order,
-    MOST_UNGROUPED_CELLS = 3072
-    # and it pays to jump to the rows of a few classes, unless they are narrower than this.
-    NARROWEST_GROUPED_ROW = 96
+    # The sums of more classes times features than this outgrow the L2 cache,
+    MOST_UNGROUPED_CELLS = 20_000
+    # and it pays to jump to the rows of a few classes, if each fills a page of memory.
+    NARROWEST_GROUPED_ROW = 512
     # Sums of more cells than this outgrow every cache, so narrow rows get a few groups too.
     MOST_CACHED_CELLS = 500_000
     GROUPS_PAST_CACHE = 8
