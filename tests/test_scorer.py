@@ -100,3 +100,21 @@ def test_values_that_are_not_allowed(bad, skip_gaps, mode):
             X[n_rows // 2, column] = bad
             for query in X, sparse.csr_array(X):
                 assert (model.run(mode, query) is not None) == (skip_gaps and bad != bad)
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+@pytest.mark.parametrize(("n_classes", "n_features"), [(3, 2), (70, 100), (9, 601), (5, 2100)])
+def test_each_number_of_rows_that_tiles_can_leave_over(n_classes, n_features, has_gaps):
+    rng = np.random.default_rng(0)
+    theta, spread = rng.normal(size=(2, n_classes, n_features)) / np.sqrt(n_features)
+    model = Estimates(theta, np.exp(spread), skip_gaps=has_gaps)
+    X = rng.normal(size=(65, n_features))
+    X[1::5, -1] = np.nan if has_gaps else 0
+    terms = (X[:, None] - theta) ** 2 / model.var_ + spread
+    log_odds = -0.5 * np.nansum(terms - terms[:, :1], axis=2)
+    expected = np.exp(log_odds) / np.exp(log_odds).sum(axis=1, keepdims=True)
+    for n_rows in range(1, len(X)):
+        assert_allclose(model.run(PROBA, X[:n_rows]), expected[:n_rows], rtol=1e-9)
+        bad = X[:n_rows].copy()
+        bad[-1, 0] = np.inf
+        assert model.run(PROBA, bad) is None

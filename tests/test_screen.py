@@ -241,7 +241,7 @@ def test_values_that_are_not_allowed(n_rows, column, bad, mode):
 
 
 @pytest.mark.parametrize("mode", [LABEL, PROBA])
-@pytest.mark.parametrize("n_rows", [1, 3, 20, 50, 130, 300, 5000])
+@pytest.mark.parametrize("n_rows", [1, 3, 11, 20, 50, 130, 300, 5000])
 def test_identical_bits_for_any_thread_count(n_rows, mode):
     theta, var, X = classes_apart(
         np.random.default_rng(0), 2, 700, 1003 if n_rows < 999 else 70, n_rows

@@ -1,4 +1,11 @@
-# Predicting dense rows: a tile at a time, and then one by one the doubtful and the left over.
+# Predicting dense rows: a tile at a time, and then by row the doubtful and the left over.
+
+
+cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexcept nogil:
+    """Only tiles use the coefficients for gaps and for rows that are mostly zeros."""
+    return n_rows >= LEAST_TILE_ROWS and (
+        n_rows >= TILE_ROWS or model.gaps != NULL or model.sparse != NULL
+        or n_rows > most_untiled_rows(&model.gaussians))
 
 
 cdef bint predict_doubtful_row(
@@ -97,7 +104,7 @@ cdef bint predict_tiles(
                 return False
             rows.start += TILE_ROWS
             i += TILE_ROWS
-    while rows.stop - rows.start >= LEAST_TILE_ROWS:
+    while suits_tile(model, rows.stop - rows.start):
         stop = min(rows.start + TILE_ROWS, rows.stop)
         if not predict_tile(table, Span(rows.start, stop), rows.stop, model, &work, out,
                             shared_costs_at(model, rows.start)):
@@ -106,20 +113,31 @@ cdef bint predict_tiles(
     return True
 
 
+cdef inline bint predict_rows(
+    const Table* table, Span rows, const Coefficients* model, const Output* out, double* scratch
+) noexcept nogil:
+    cdef Py_ssize_t row, n_rows = rows.stop - rows.start, stride = padded(model.gaussians.n_classes)
+    cdef Workspace work = carve_for_rows(&model.gaussians, BY_ROW, n_rows, scratch)
+    cdef const double* costs = shared_costs_at(model, rows.start)
+    copy_rows(table, rows, work.row)
+    if costs == NULL and n_rows > 1:
+        find_row_costs(model, work.row, n_rows, work.row_costs, stride)
+        costs = work.row_costs
+    for row in range(rows.start, rows.stop):
+        if not predict_values(model, &work, codes_of(model, table, row), out, row, costs):
+            return False
+        work.row += model.gaussians.width
+        if costs != NULL:
+            costs += stride
+    return True
+
+
 cdef bint predict(
     const Table* table, Span rows, const Coefficients* model, const Output* out,
     double* scratch,
 ) noexcept nogil:
     """Predict a span of rows, unless one holds a value that is not allowed."""
-    cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, scratch)
-    cdef Py_ssize_t row
-    if rows.stop - rows.start >= LEAST_TILE_ROWS:
+    if suits_tile(model, rows.stop - rows.start):
         if not predict_tiles(table, &rows, model, out, scratch):
             return False
-    for row in range(rows.start, rows.stop):
-        read_row(table, row, work.row)
-        if not predict_values(
-            model, &work, codes_of(model, table, row), out, row, shared_costs_at(model, row)
-        ):
-            return False
-    return True
+    return predict_rows(table, rows, model, out, scratch)

@@ -1,4 +1,8 @@
-# Predicting one row, with features and then classes along the lanes.
+# Predicting rows that are too few for a tile, with features and then classes along the lanes.
+
+cdef enum:
+    # One row alone would wait for the coefficients of a model that outgrows the L1 cache.
+    ROWS_AT_ONCE = 2
 
 
 cdef inline vec add_term(vec total, vec x, vec mean, vec half_precision) noexcept nogil:
@@ -7,49 +11,83 @@ cdef inline vec add_term(vec total, vec x, vec mean, vec half_precision) noexcep
     return multiply_add((x - mean) * half_precision, x - mean, total)
 
 
-cdef inline vec span_costs(
-    const Coefficients* model, const double* row, Span features, Py_ssize_t first_class,
-    Py_ssize_t n_classes, bint has_gaps,
+cdef inline void span_costs(
+    const Coefficients* model, const double* rows, int n_rows, Span features,
+    Py_ssize_t first_class, bint has_gaps, vec* out,
 ) noexcept nogil:
-    """What a span of features costs up to LANES classes."""
-    cdef vec[LANES] totals
-    cdef Py_ssize_t j, at, width = model.gaussians.width
-    cdef vec x, total
-    cdef int c
-    for c in range(LANES):
+    """Write what a span of features costs up to LANES classes, in each of the padded rows."""
+    cdef vec[ROWS_AT_ONCE * LANES] totals
+    cdef Py_ssize_t at, j = features.start, width = model.gaussians.width
+    cdef Py_ssize_t n_classes = model.gaussians.n_classes - first_class
+    cdef vec x, mean, half_precision, total
+    cdef int c, i
+    for c in range(n_rows * LANES):
         totals[c] = zero()
-    j = features.start
     while j < features.stop:
-        x = load(row + j)
         at = first_class * width + j
         for c in range(LANES):
             if c < n_classes:
-                total = add_term(
-                    totals[c], x, load(model.gaussians.mean + at), load(model.half_precision + at))
+                mean = load(model.gaussians.mean + at)
+                half_precision = load(model.half_precision + at)
                 # Setting up a pointer for each class would take longer than a short row's terms.
                 at = opaque(at + width)
-                totals[c] = if_equal(x, x, total, totals[c]) if has_gaps else total
+                for i in range(n_rows):
+                    x = load(rows + i * width + j)
+                    total = add_term(totals[i * LANES + c], x, mean, half_precision)
+                    totals[i * LANES + c] = (
+                        if_equal(x, x, total, totals[i * LANES + c]) if has_gaps else total)
         j += LANES
-    return fold_square(totals, False)
+    for i in range(n_rows):
+        out[i] = fold_square(totals + i * LANES, False)
+
+
+cdef inline void class_vector_costs(
+    const Coefficients* model, const double* rows, int n_rows, Py_ssize_t k, const double* base,
+    bint has_gaps, double* costs, Py_ssize_t stride,
+) noexcept nogil:
+    """Write the costs of LANES classes from k on, with `stride` from one row's to the next's."""
+    cdef Py_ssize_t j = 0, n_features = model.gaussians.n_features, step = CHUNK * LANES
+    cdef Pair[ROWS_AT_ONCE] totals
+    cdef vec[ROWS_AT_ONCE] parts
+    cdef Pair part
+    cdef int i
+    for i in range(n_rows):
+        totals[i] = pair(zero(), zero())
+    while j < n_features:
+        span_costs(model, rows, n_rows, Span(j, min(j + step, n_features)), k, has_gaps, parts)
+        for i in range(n_rows):
+            part = pair(parts[i], zero())
+            totals[i] = accumulated(totals[i], part) if j else part
+        j += step
+    for i in range(n_rows):
+        store(costs + i * stride + k,
+              load(base + k) + (rounded(totals[i]) if n_features > step else totals[i].high))
 
 
 cdef inline void row_costs(
     const Coefficients* model, const double* row, const double* base, double* costs, bint has_gaps
 ) noexcept nogil:
-    cdef Py_ssize_t j, k, k_vector, n_classes = model.gaussians.n_classes
-    cdef Py_ssize_t n_features = model.gaussians.n_features, step = CHUNK * LANES
-    cdef Pair total
-    cdef vec part
-    for k_vector in range(vectors_for(n_classes)):
-        k = k_vector * LANES
-        total = pair(zero(), zero())
-        j = 0
-        while j < n_features:
-            part = span_costs(model, row, Span(j, min(j + step, n_features)), k,
-                              n_classes - k, has_gaps)
-            total = accumulated(total, pair(part, zero())) if j else pair(part, zero())
-            j += step
-        store(costs + k, load(base + k) + (rounded(total) if n_features > step else total.high))
+    cdef Py_ssize_t k_vector
+    for k_vector in range(vectors_for(model.gaussians.n_classes)):
+        class_vector_costs(model, row, 1, k_vector * LANES, base, has_gaps, costs, 0)
+
+
+cdef void find_row_costs(
+    const Coefficients* given, const double* rows, Py_ssize_t n_rows, double* costs,
+    Py_ssize_t stride,
+) noexcept nogil:
+    """`row_costs` for each of some rows, with the same bits, in one pass over the model."""
+    cdef Coefficients model = given[0]  # stays in registers across the stores
+    cdef Py_ssize_t i, k, k_vector, width = model.gaussians.width
+    for k_vector in range(vectors_for(model.gaussians.n_classes)):
+        i, k = 0, k_vector * LANES
+        while i + ROWS_AT_ONCE <= n_rows:
+            class_vector_costs(&model, rows + i * width, ROWS_AT_ONCE, k, model.base, False,
+                               costs + i * stride, stride)
+            i += ROWS_AT_ONCE
+        for i in range(i, n_rows):
+            class_vector_costs(
+                &model, rows + i * width, 1, k, model.base, False, costs + i * stride, stride)
 
 
 cdef inline bint may_hold_nan(const double* values, Py_ssize_t n, int n_sums) noexcept nogil:

@@ -19,7 +19,7 @@ cdef void share_costs(
     double* scratch,
 ) noexcept nogil:
     """Write some classes' costs for rows, cut up as by `predict`; with a screen, for one tile."""
-    cdef Py_ssize_t row, stride = padded(model.gaussians.n_classes), first = classes.start
+    cdef Py_ssize_t stride = padded(model.gaussians.n_classes), first = classes.start
     cdef Py_ssize_t n = classes.stop - first, skipped = first * model.gaussians.width
     cdef Coefficients part = model[0]
     cdef GapCoefficients gaps
@@ -40,11 +40,13 @@ cdef void share_costs(
             memcpy(shared + (rows.start + TILE_ROWS) * stride, &norms, sizeof(Norms))
         return
     work = carve_workspace(&part.gaussians, BY_TILE, scratch)
-    while rows.stop - rows.start >= LEAST_TILE_ROWS:
+    while suits_tile(model, rows.stop - rows.start):
         work.tile_costs = shared + rows.start * stride + first * TILE_ROWS
         find_tile_costs(
             table, Span(rows.start, min(rows.start + TILE_ROWS, rows.stop)), &part, &work)
         rows.start += TILE_ROWS
-    for row in range(rows.start, rows.stop):
-        read_row(table, row, work.row)
-        row_costs(&part, work.row, part.base, shared + row * stride + first, False)
+    if rows.start < rows.stop:
+        work = carve_for_rows(&part.gaussians, BY_ROW, rows.stop - rows.start, scratch)
+        copy_rows(table, rows, work.row)
+        find_row_costs(
+            &part, work.row, rows.stop - rows.start, shared + rows.start * stride + first, stride)

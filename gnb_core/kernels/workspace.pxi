@@ -3,8 +3,10 @@
 cdef enum:
     TILE_VECTORS = 4
     TILE_ROWS = TILE_VECTORS * LANES
-    # Fewer rows than this are quicker one by one.
+    # Fewer rows than this are always quicker without a tile.
     LEAST_TILE_ROWS = TILE_ROWS // 4 + 1
+    # Without one, a row's result takes about as long as the terms of so many features.
+    ROW_OVERHEAD_IN_FEATURES = 4 * LANES
     # Costs are summed this many features at a time, which shortens the chain of roundings
     # and keeps a tile in the first-level cache.
     CHUNK = 64
@@ -38,7 +40,8 @@ cdef struct Mark:
     uint32_t rows
 
 cdef struct Workspace:
-    double* row  # (width,)
+    double* row  # (n_rows, width)
+    double* row_costs  # (n_rows, n_classes padded); only for several rows
     double* costs  # (n_classes padded,)
     double* base  # the same
     double* spare  # the same
@@ -69,6 +72,14 @@ cdef inline bint needs_carry(const Gaussians* gaussians) noexcept nogil:
     return gaussians.n_features > CHUNK * CHUNKS_PER_CARRY
 
 
+cdef inline Py_ssize_t most_untiled_rows(const Gaussians* gaussians) noexcept nogil:
+    """The wider a row, the less its own overhead counts against a tile's empty lanes."""
+    cdef Py_ssize_t n_features = gaussians.n_features, least = LEAST_TILE_ROWS - 1
+    if needs_carry(gaussians):
+        return least  # as they are all copied
+    return max(least, TILE_ROWS * n_features // (n_features + ROW_OVERHEAD_IN_FEATURES))
+
+
 cdef inline double* take(
     Workspace* work, double* scratch, bint is_wanted, Py_ssize_t n
 ) noexcept nogil:
@@ -77,8 +88,8 @@ cdef inline double* take(
     return <double*>start
 
 
-cdef inline Workspace carve_workspace(
-    const Gaussians* gaussians, Route route, double* scratch
+cdef inline Workspace carve_for_rows(
+    const Gaussians* gaussians, Route route, Py_ssize_t n_rows, double* scratch
 ) noexcept nogil:
     """Share out `scratch`, which may be NULL if only the size is wanted."""
     cdef Py_ssize_t n_classes = padded(gaussians.n_classes), width = gaussians.width
@@ -86,7 +97,8 @@ cdef inline Workspace carve_workspace(
     cdef bint tiled = route >= BY_TILE, screened = route >= BY_SCREEN
     cdef Workspace work
     work.size, work.has_label_lines = 0, False
-    work.row = take(&work, scratch, True, width)
+    work.row = take(&work, scratch, True, n_rows * width)
+    work.row_costs = take(&work, scratch, n_rows > 1, n_rows * n_classes)
     work.costs = take(&work, scratch, True, n_classes)
     work.base = take(&work, scratch, True, n_classes)
     work.spare = take(&work, scratch, True, n_classes)
@@ -111,12 +123,21 @@ cdef inline Workspace carve_workspace(
     return work
 
 
+cdef inline Workspace carve_workspace(
+    const Gaussians* gaussians, Route route, double* scratch
+) noexcept nogil:
+    return carve_for_rows(gaussians, route, 1, scratch)
+
+
 cdef Py_ssize_t route_scratch(const Gaussians* gaussians, Route route) noexcept nogil:
-    return carve_workspace(gaussians, route, NULL).size
+    """The rows that tiles leave over use the same memory after them."""
+    cdef Py_ssize_t n_rows = most_untiled_rows(gaussians) if route >= BY_TILE else 1
+    return max(carve_workspace(gaussians, route, NULL).size,
+               carve_for_rows(gaussians, BY_ROW, n_rows, NULL).size)
 
 
 cdef Py_ssize_t predict_scratch(const Gaussians* gaussians, Py_ssize_t n_rows) noexcept nogil:
     """What `predict` needs without a screen."""
     if n_rows < LEAST_TILE_ROWS:
-        return carve_workspace(gaussians, BY_ROW, NULL).size
+        return carve_for_rows(gaussians, BY_ROW, n_rows, NULL).size
     return route_scratch(gaussians, BY_TILE)
