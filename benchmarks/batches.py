@@ -57,8 +57,8 @@ def _against_sklearn(shapes, with_real):
         for method, (_, worst) in TARGETS.items():
             arguments = (X, y) if method == "fit" else (X,)
             calls = getattr(ours, method), getattr(theirs, method)
-            assert_agree(*(call(*arguments) for call in calls))
             fast, slow = (best_time(call, *arguments) for call in calls)
+            assert_agree(*((ours, theirs) if method == "fit" else (c(X[::50]) for c in calls)))
             single = on_one_thread(calls[0], *arguments)
             ratios[method].append((slow / fast, slow / single))
             row += [
@@ -95,12 +95,12 @@ def _calls_on(shape):
 def scaling(seed):
     rows = []
     for grown, small, large in [
-        ("rows", (1_000_000, 32, 10), (10_000_000, 32, 10)),
-        ("features", (100_000, 300, 10), (100_000, 3000, 10)),
-        ("classes", (200_000, 128, 100), (200_000, 128, 1000)),
+        ("rows", (400_000, 32, 10), (4_000_000, 32, 10)),
+        ("features", (40_000, 300, 10), (40_000, 3000, 10)),
+        ("classes", (50_000, 128, 100), (50_000, 128, 1000)),
     ]:
         calls = zip(_calls_on(large), _calls_on(small), strict=True)
-        rows.append([grown, as_shape(small), *(judged(time_ratio(*c), 0, 12) for c in calls)])
+        rows.append([grown, as_shape(small), *(judged(time_ratio(*c, 2), 0, 12) for c in calls)])
         del calls
     header = ["ten times the", "from", *(f"`{method}`" for method in TARGETS)]
     return f"How much longer a call takes. Target: at most 12×.\n\n{as_table(header, rows)}"

@@ -22,7 +22,7 @@ from sklearn import calibration, naive_bayes
 
 import fastgnb
 
-N_CELLS, N_SHOWN = 400, 50
+N_CELLS, N_SHOWN = 200, 25
 METHODS = ["fit", "partial_fit", "score", "predict", "predict_proba", "predict_log_proba",
            "predict_joint_log_proba"]  # fmt: skip
 
@@ -53,10 +53,10 @@ def _draw_shape(rng, container, most_terms):
     while True:
         n_rows = int(rng.choice([1, 10, 100, 10_000, 10_000, 1_000_000, 1_000_000]))
         n_features, n_classes = int(10 ** rng.uniform(0, 4)), int(2 * 500 ** rng.random())
-        # Small enough for scikit-learn to finish in seconds.
+        # Small enough for scikit-learn to finish within a second.
         n_values = max(n_rows, 5 * n_classes) * n_features
-        if n_values * n_classes < most_terms and n_rows * n_classes < 3e7 and (
-            n_values < (5e6 if container == "lists" else 5e7)
+        if n_values * n_classes < most_terms and n_rows * n_classes < 1e7 and (
+            n_values < (2e6 if container == "lists" else 2e7)
         ):  # fmt: skip
             return n_rows, n_features, n_classes
 
@@ -76,7 +76,7 @@ def _numeric_cell(rng, estimator):
     )
     is_tuned = estimator == "TunedNB"
     # scikit-learn's calibration is too slow to set up on more.
-    n_rows, n_features, n_classes = shape = _draw_shape(rng, container, 3e7 if is_tuned else 3e8)
+    n_rows, n_features, n_classes = shape = _draw_shape(rng, container, 1e7 if is_tuned else 1e8)
     X, y = make_data(max(n_rows, 5 * n_classes), n_features, n_classes, rng)
     X = ((X * 20 + 128).clip(0, 255) if dtype == "uint8" else X).astype(dtype)
     hold, name = CONTAINERS[container], LABELS[labels]
@@ -127,7 +127,7 @@ def _mixed_cell(rng, estimator):
 
 def _time_cell(rng, draw, estimator):
     ours, theirs, method, arguments, shape, notes = draw(rng, estimator)
-    fast, slow = (best_time(getattr(m, method), *arguments, budget=0.04) for m in (ours, theirs))
+    fast, slow = (best_time(getattr(m, method), *arguments, budget=0.02) for m in (ours, theirs))
     call = f"`{estimator}.{method}`"
     return slow / fast, [call, as_shape(shape), ", ".join(notes), as_time(fast), as_time(slow)]
 

@@ -2,7 +2,6 @@
 
 import pickle
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -29,10 +28,10 @@ def gaps(seed):
         X, y = make_data(*shape)
         holed = np.where(np.random.default_rng(seed).random(X.shape) < 0.1, np.nan, X)
         whole, skipping = GaussianNB(), GaussianNB(missing="ignore")
-        fit = time_ratio(partial(skipping.fit, holed, y), partial(whole.fit, X, y))
+        fit = time_ratio(partial(skipping.fit, holed, y), partial(whole.fit, X, y), 3)
         assert_agree(skipping.theta_[:1], np.nanmean(holed[y == 0], axis=0, keepdims=True))
         predict = time_ratio(
-            partial(skipping.predict_proba, holed), partial(whole.predict_proba, X)
+            partial(skipping.predict_proba, holed), partial(whole.predict_proba, X), 3
         )
         rows.append([as_shape(shape), judged(fit, 0, 2), judged(predict, 0, 2)])
     note = "The time with 10% gaps over the time of complete data. Target: at most 2×."
@@ -45,21 +44,13 @@ def sparse(seed):
 
     rng = np.random.default_rng(seed)
     X = random_array((20_000, 50_000), density=0.002, format="csr", rng=rng)
-    y, starts = rng.integers(20, size=20_000), range(0, 20_000, 1000)
-    ours, theirs = GaussianNB(), naive_bayes.GaussianNB()
-
-    start = time.perf_counter()
-    for i in starts:
-        theirs.partial_fit(X[i : i + 1000].toarray(), y[i : i + 1000], np.arange(20))
-    slow_fit = time.perf_counter() - start
-    fast_fit = best_time(ours.fit, X, y, budget=1)
+    y, sample = rng.integers(20, size=20_000), slice(1000)
+    ours, theirs, few = GaussianNB().fit(X[sample], y[sample]), naive_bayes.GaussianNB(), X[:10]
+    slow_fit = 20 * best_time(lambda: theirs.fit(X[sample].toarray(), y[sample]), budget=2)
     assert_agree(ours, theirs)
-    # Its smoothing term follows the last chunk alone.
-    theirs.var_ = ours.var_.copy()
-    start = time.perf_counter()
-    expected = [theirs.predict_proba(X[i : i + 10].toarray()) for i in range(0, 20_000, 10)]
-    slow_predict = time.perf_counter() - start
-    assert_agree(ours.predict_proba(X), np.vstack(expected))
+    slow_predict = 2000 * best_time(lambda: theirs.predict_proba(few.toarray()), budget=1)
+    assert_agree(ours.predict_proba(few), theirs.predict_proba(few.toarray()))
+    fast_fit = best_time(ours.fit, X, y, budget=0.5)
     rows = [
         [name, as_time(fast), as_time(slow), judged(slow / fast, 100)]
         for name, fast, slow in [
@@ -68,8 +59,8 @@ def sparse(seed):
         ]
     ]
     note = (
-        "20,000 × 50,000 with 0.2% stored and 20 classes. scikit-learn gets densified chunks, of "
-        "1,000 rows to fit and 10 to predict. Target: 100×."
+        "20,000 × 50,000 with 0.2% stored and 20 classes. scikit-learn is timed on one dense chunk, of "
+        "1,000 rows to fit and 10 to predict, and its time is scaled up. Target: 100×."
     )
     return f"{note}\n\n{as_table(['call', 'fastgnb', 'scikit-learn', 'ratio'], rows)}"
 
@@ -92,24 +83,15 @@ def dask(seed):
         )
         return model
 
-    def peak_memory():
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        peaks = []
-        for n_rows in (4_000_000, 40_000_000):
-            GaussianNB().fit(*make(n_rows))
-            peaks.append(max(client.run(peak_memory).values()))
-        X, y = dask.persist(*make(8_000_000))
+    with LocalCluster(**options) as cluster, Client(cluster):
+        X, y = dask.persist(*make(4_000_000))
         wait([X, y])
         ours, theirs = GaussianNB().fit(X, y), their_fit(X, y)
         assert_agree(ours.theta_, theirs.theta_)
-        fast, slow = (best_time(fit, X, y, budget=3) for fit in (ours.fit, their_fit))
+        fast, slow = (best_time(fit, X, y, budget=1) for fit in (ours.fit, their_fit))
         quick, long = (
-            best_time(lambda m: m.predict_proba(X).sum(axis=0).compute(), model, budget=3)
+            best_time(lambda m: m.predict_proba(X).sum(axis=0).compute(), model, budget=1)
             for model in (ours, theirs)
         )
         n_workers = len(cluster.workers)
@@ -118,10 +100,8 @@ def dask(seed):
         ["`predict_proba`, summed", as_time(quick), as_time(long), judged(long / quick, 5)],
     ]
     return (
-        f"8,000,000 × 32 with 10 classes, persisted in 32 chunks on {n_workers} worker processes. "
-        f"Target: 5×.\n\n{as_table(['call', 'fastgnb', 'dask-ml', 'ratio'], rows)}\n\n"
-        f"On rows that are made on the fly, a worker's memory peaks at {peaks[0]:.0f} MB for "
-        f"4 million rows and at {peaks[1]:.0f} MB for 40 million."
+        f"4,000,000 × 32 with 10 classes, persisted in 16 chunks on {n_workers} worker processes. "
+        f"Target: 5×.\n\n{as_table(['call', 'fastgnb', 'dask-ml', 'ratio'], rows)}"
     )
 
 

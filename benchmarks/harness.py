@@ -15,6 +15,9 @@ import numpy as np
 
 import fastgnb
 
+# A call this long varies too little to be worth repeating.
+LONG_SECONDS = 0.5
+
 
 def make_data(n_rows, n_features, n_classes, seed=0):
     """Overlapping Gaussian classes, with shuffled labels."""
@@ -27,12 +30,14 @@ def make_data(n_rows, n_features, n_classes, seed=0):
     return X, y
 
 
-def best_time(call, *arguments, budget=0.3):
-    """The least seconds per call over at least two rounds; quick calls are timed in loops."""
+def best_time(call, *arguments, budget=0.1):
+    """The least seconds per call over some rounds; quick calls are timed in loops."""
     call = functools.partial(call, *arguments)
     gc.disable()
     try:
         n_calls, best = 1, _timed(call, 1)
+        if best > max(LONG_SECONDS, budget):
+            return best
         while n_calls * best < 1e-3:
             n_calls *= 4
             best = _timed(call, n_calls)
@@ -52,10 +57,21 @@ def _timed(call, n_calls):
     return (time.perf_counter() - start) / n_calls
 
 
-def time_ratio(call, other):
-    """How much longer `call` takes. They are timed in turns, as a shared machine's speed drifts."""
-    turns = [(best_time(call, budget=0.1), best_time(other, budget=0.1)) for _ in range(7)]
-    return np.divide(*np.min(turns, axis=0))
+def in_turns(calls, n_turns=5, budget=0.02, pause=0):
+    """Each call's best time. They take turns, as a shared machine's speed drifts.
+
+    A pause before each turn lets the threads of other libraries stop spinning.
+    """
+    turns = []
+    for _ in range(n_turns):
+        time.sleep(pause)
+        turns.append([best_time(call, budget=budget) for call in calls])
+    return np.min(turns, axis=0)
+
+
+def time_ratio(call, other, n_turns=5):
+    """How much longer `call` takes."""
+    return np.divide(*in_turns([call, other], n_turns))
 
 
 def on_one_thread(call, *arguments):
@@ -108,10 +124,11 @@ def as_shape(shape):
     return "{:,} × {:,}, {:,}".format(*shape)
 
 
-def kernel_target():
+def configured(name):
+    """An entry of `show_config`."""
     with contextlib.redirect_stdout(io.StringIO()) as report:
         fastgnb.show_config()
-    return re.search("^target: (.*)", report.getvalue(), re.MULTILINE)[1]
+    return re.search(f"^{name}: (.*)", report.getvalue(), re.MULTILINE)[1]
 
 
 def describe_machine(packages):
@@ -121,6 +138,6 @@ def describe_machine(packages):
             cpu = line.partition(": ")[2]
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     return (
-        f"{cpu}, {os.cpu_count()} cores, {kernel_target()} kernels, {platform.system()}, "
+        f"{cpu}, {os.cpu_count()} cores, {configured('target')} kernels, {platform.system()}, "
         f"Python {platform.python_version()}; {versions}"
     )

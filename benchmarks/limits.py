@@ -4,13 +4,12 @@ from functools import cache
 
 import numba
 import numpy as np
-from harness import best_time
+from harness import best_time, configured
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastgnb._core.dispatch import lanes as LANES
-
+LANES = int(configured("doubles per vector"))
 CHAINS = 12  # enough independent sums to hide the instruction's latency
 
 
@@ -76,9 +75,6 @@ def peak_rate():
     return n_steps * CHAINS * LANES * numba.get_num_threads() / seconds
 
 
-def limit(X, n_classes, method):
-    """The greater of the two limits. Each row, feature and class takes two multiply-adds."""
-    if method == "fit":
-        return max(memory_limit(X, 0), 2 * X.size / peak_rate())
-    output_bytes = len(X) * (8 if method == "predict" else n_classes * X.itemsize)
-    return max(memory_limit(X, output_bytes), 2 * X.size * n_classes / peak_rate())
+def arithmetic_limit(X, n_classes):
+    """Seconds for all cores to do two multiply-adds for each row, feature and class."""
+    return 2 * X.size * n_classes / peak_rate()

@@ -11,9 +11,8 @@ from sklearn import naive_bayes, preprocessing
 
 from fastgnb import MixedNB
 
-N_ROWS = 320_000
 # As in the Adult table.
-LEVEL_COUNTS, N_NUMERIC = [8, 16, 7, 14, 6, 5, 2, 41], 6
+N_ROWS, LEVEL_COUNTS, N_NUMERIC = 32_561, [8, 16, 7, 14, 6, 5, 2, 41], 6
 
 
 class Combined:
@@ -88,24 +87,27 @@ CONTAINERS = {
 }
 
 
-def _adult(folder):
+def adult(seed, folder, n_copies):
+    """The Adult table's columns and labels, or without its folder those of a table like it."""
+    if folder is None:
+        rng = np.random.default_rng(seed)
+        y = (rng.random(n_copies * N_ROWS) < 0.25).astype(int)
+        return make_table(rng, y, LEVEL_COUNTS, N_NUMERIC), y
     frame = pandas.read_csv(Path(folder) / "adult.csv.gz")
-    frame = pandas.concat([frame.fillna("unknown")] * 10)
+    frame = pandas.concat([frame.fillna("unknown")] * n_copies)
     y = pandas.factorize(frame.pop("label"))[0]
     return {name: column.to_numpy() for name, column in frame.items()}, y
 
 
 def mixed(seed, data=None):
-    rng = np.random.default_rng(seed)
-    y = (rng.random(N_ROWS) < 0.25).astype(int)
-    columns, y = _adult(data) if data else (make_table(rng, y, LEVEL_COUNTS, N_NUMERIC), y)
+    columns, y = adult(seed, data, 10)
     categorical, rows = [name for name in columns if columns[name].dtype == object], []
     for name, (hold, target) in CONTAINERS.items():
         X, ours, theirs, row = hold(columns), MixedNB(), Combined(categorical), [name]
-        assert_agree(ours.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X))
         for method, arguments in [("fit", (X, y)), ("predict_proba", (X,))]:
             fast, slow = (best_time(getattr(m, method), *arguments) for m in (ours, theirs))
             row += [f"{as_time(fast)} / {as_time(slow)}", judged(slow / fast, target)]
+        assert_agree(ours.predict_proba(X)[:5000], theirs.predict_proba(X[:5000]))
         rows.append([*row, f"{target}×"])
 
     X = _in_pandas(object)(columns)

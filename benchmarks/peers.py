@@ -144,10 +144,10 @@ def onnx_session(model, n_threads=0):
     return lambda X: session.run(["probabilities"], {"X": X})[0]
 
 
-def onnx_predictors(model):
+def onnx_predictor(model):
     # Its graph makes rows × classes × features temporaries, so blocks are quicker.
     run, step = onnx_session(model), max(1, 2**20 // model.theta_.size)
-    return [lambda X: np.concatenate([run(X[i : i + step]) for i in range(0, len(X), step)])]
+    return lambda X: np.concatenate([run(X[i : i + step]) for i in range(0, len(X), step)])
 
 
 def mlpack_fit(X, y):

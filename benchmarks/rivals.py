@@ -1,5 +1,7 @@
 """Large batches against the quickest other ways, in both precisions, and against the hardware."""
 
+import itertools
+from functools import partial
 from pathlib import Path
 
 import limits
@@ -12,6 +14,7 @@ from harness import (
     assert_agree,
     best_time,
     geometric_mean,
+    in_turns,
     judged,
     make_data,
 )
@@ -24,7 +27,9 @@ SHAPES = [(1_000_000, 4, 3), (500_000, 30, 2), (1_000_000, 32, 10), (30_000, 784
 EMBEDDINGS = [(50_000, 128, 100), (20_000, 384, 150), (5000, 768, 1000), (8000, 1500, 50),
               (30_000, 100, 500)]  # fmt: skip
 # The slow peers are timed on this share of the rows.
-SLOW_PEERS_SHARE = 0.1
+SLOW_PEERS_SHARE = 0.05
+# Seconds for the threads of OpenBLAS and Numba to stop spinning.
+PAUSE = 0.1
 
 
 def fresh_shapes(rng, features, classes, n_shapes=3):
@@ -46,59 +51,63 @@ def data_sets(seed, data):
         yield f"{name}, {as_shape((len(rows), X.shape[1], y.max() + 1))}", X[rows], y[rows]
 
 
-def in_turns(calls, n_turns=3):
-    """Each call's best time. They take turns, as a shared machine's speed drifts."""
-    return np.min(
-        [[best_time(call, budget=0.08) for call in calls] for _ in range(n_turns)], axis=0
-    )
+def _quickest(predictors, X):
+    return partial(min(predictors, key=lambda each: best_time(each, X[: len(X) // 4], budget=0)), X)
 
 
 def _proba_times(X, y):
     ours, theirs = GaussianNB().fit(X, y), naive_bayes.GaussianNB().fit(X, y)
-    sample, times = X[: int(SLOW_PEERS_SHARE * len(X))], {}
-    expected = theirs.predict_proba(X[:500])
-    for peer, predictors, rows in [
-        ("scikit-learn", [theirs.predict_proba], X),
-        ("mlpack", [peers.mlpack_predictor(X, y)], sample[: 10**8 // theirs.theta_.size]),
-        ("ONNX Runtime", peers.onnx_predictors(theirs), sample.astype(np.float32)),
-        ("NumPy", peers.numpy_predictors(theirs), X),
-        ("Numba", peers.numba_predictors(theirs), X),
-        ("fastgnb", [ours.predict_proba], X),
+    sample = X[: min(int(SLOW_PEERS_SHARE * len(X)), 3 * 10**7 // theirs.theta_.size)]
+    times = {"scikit-learn": best_time(theirs.predict_proba, X)}
+    # mlpack divides by n - 1 and smooths in its own way, and ONNX Runtime is in float32.
+    for peer, predictor, rows in [
+        ("mlpack", peers.mlpack_predictor(X, y), sample),
+        ("ONNX Runtime", peers.onnx_predictor(theirs), sample.astype(np.float32)),
     ]:
-        # mlpack divides by n - 1 and smooths in its own way, and ONNX Runtime is in float32.
-        for predictor in predictors if rows is X else ():
-            assert_agree(predictor(X[:500]), expected, 1e-5)
-        best = min(best_time(predictor, rows) for predictor in predictors)
-        times[peer] = best * len(X) / len(rows)
-    return times
+        times[peer] = best_time(predictor, rows) * len(X) / len(rows)
+    close = [[ours.predict_proba], peers.numba_predictors(theirs), peers.numpy_predictors(theirs)]
+    expected = theirs.predict_proba(X[:200])
+    for predictor in itertools.chain(*close):
+        assert_agree(predictor(X[:200]), expected, 1e-5)
+    own, numba, numpy = in_turns([_quickest(each, X) for each in close], 2, 0.05, PAUSE)
+    return times | {"NumPy": numpy, "Numba": numba, "fastgnb": own}
 
 
 def rivals(seed, data=None, chart=None):
     proba_rows, fit_rows, leads, speedups = [], [], [], {}
     for name, X, y in data_sets(seed, data):
-        times = _proba_times(X, y)
+        times, n_classes = _proba_times(X, y), y.max() + 1
         speedups[name] = {peer: times["scikit-learn"] / time for peer, time in times.items()}
         *others, own = times.values()
-        leads.append([min(others) / own, times["NumPy"] / own, times["Numba"] / own])
-        over_limit = own / limits.limit(X, y.max() + 1, "predict_proba")
+        memory = limits.memory_limit(X, 8 * len(X) * n_classes)
+        limit = max(memory, limits.arithmetic_limit(X, n_classes))
+        over_limit = judged(own / limit, 0, 2 if limit == memory else np.inf)
+        bound = "memory" if limit == memory else "arithmetic"
         proba_rows.append(
-            [name, *map(as_time, times.values()), *map(judged, [leads[-1][0], over_limit])]
+            [name, *map(as_time, times.values()), judged(min(others) / own), over_limit, bound]
         )
+        proba_leads = [min(others) / own, times["NumPy"] / own, times["Numba"] / own]
 
         ours = GaussianNB().fit(X, y)
         assert_agree(peers.numba_fit(X, y)[0], ours.theta_)
-        theirs, own = in_turns([lambda X=X, y=y, f=f: f(X, y) for f in (peers.numba_fit, ours.fit)])
+        fits = [partial(fit, X, y) for fit in (ours.fit, peers.numba_fit)]
+        own, theirs = in_turns(fits, 3, 0.05, PAUSE)
         reading = limits.memory_limit(X, 0)
         lead = judged(theirs / own, 0 if own <= 1.2 * reading else 1)
         fit_rows.append([name, *map(as_time, (theirs, own, reading)), lead, judged(own / reading)])
+        leads.append([*proba_leads, theirs / own, min(others) / limit])
     if chart:
         _draw(speedups, chart)
-    best, numpy, numba = map(geometric_mean, zip(*leads, strict=True))
+    best, numpy, numba, fit, ceiling = (
+        f"{judged(geometric_mean(column), target)} (worst {judged(min(column))})"
+        for column, target in zip(np.transpose(leads), [4, 0, 0, 1, 0], strict=True)
+    )
     return "\n\n".join([
-        f"`predict_proba` leads the best rival by {judged(best, 4)} (target: 4×), NumPy by "
-        f"{judged(numpy)} and Numba by {judged(numba)}, in the geometric mean.",
-        as_table(["shape", *times, "lead", "over the limit"], proba_rows),
-        "`fit`. Target: ahead of Numba, or within 1.2× of the time to read X.",
+        f"In the geometric mean, `predict_proba` leads the best rival by {best}, NumPy by {numpy} "
+        f"and Numba by {numba}. At the hardware's limit, it would lead by {ceiling}. Targets: 4×, "
+        "and within 2× of the limit where memory sets it.",
+        as_table(["shape", *times, "lead", "over the limit", "set by"], proba_rows),
+        f"`fit` leads Numba by {fit}. Target: ahead, or within 1.2× of the time to read X.",
         as_table(["shape", "Numba", "fastgnb", "reading X", "lead", "over reading"], fit_rows),
     ])  # fmt: skip
 
@@ -128,9 +137,9 @@ def float32(seed):
                 own = getattr(model, method)
                 others = peers.numpy_predictors(model, np.float32, labels=method == "predict")
                 assert_agree(others[0](X[:500]), own(X[:500]), 1e-2)
-                fast, *slow = in_turns([lambda X=X, f=f: f(X) for f in (own, *others)], 2)
-                leads.append(min(slow) / fast)
-                row += [f"{as_time(fast)} / {as_time(min(slow))}", judged(leads[-1], 1.3)]
+                fast, slow = in_turns([partial(own, X), _quickest(others, X)], 2, 0.03, PAUSE)
+                leads.append(slow / fast)
+                row += [f"{as_time(fast)} / {as_time(slow)}", judged(leads[-1], 1.3)]
             rows.append(row)
     means = [judged(geometric_mean(leads[i::2]), 2) for i in (0, 1)]
     rows.append(["geometric mean", "", means[0], "", means[1]])

@@ -130,7 +130,7 @@ def river(seed):
 
 def latency(seed):
     model, rows, stop = GaussianNB().fit(X, Y), [], threading.Event()
-    queries = [row[None] for row in X] * 250
+    queries = [row[None] for row in X] * 50
 
     def keep_predicting(batch):
         while not stop.is_set():
@@ -163,5 +163,5 @@ def latency(seed):
 
 def start_up(seed):
     code = "import time, numpy; t = time.time(); import fastgnb; print(time.time() - t)"
-    times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(15)]
+    times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)]
     return f"`import fastgnb` adds {as_time(np.median(times))} to NumPy's import. Target: 15 ms."

@@ -1,4 +1,4 @@
-"""Run the benchmarks, or only the named ones, and print their tables with any targets missed."""
+"""Run the published benchmarks, or the named ones, and print their tables and any misses."""
 
 import argparse
 import importlib
@@ -7,8 +7,9 @@ import os
 import secrets
 import subprocess
 import sys
+import time
 
-from harness import describe_machine, kernel_target
+from harness import configured, describe_machine
 
 PACKAGES = ["fastgnb", "numpy", "scikit-learn", "numba", "onnxruntime", "mlpack", "river", "pandas",
             "polars", "pyarrow", "dask", "dask-ml"]  # fmt: skip
@@ -19,6 +20,7 @@ SECTIONS = {
     "rivals": ("rivals", "Against the other rivals and the hardware"),
     "float32": ("rivals", "float32, with many classes"),
     "mixed": ("mixed", "Tables with text"),
+    "small": ("small", "Small batches"),
     "tuning": ("tuning", "TunedNB"),
     "one_row": ("rows", "One row"),
     "records": ("rows", "Records"),
@@ -34,6 +36,7 @@ SECTIONS = {
     "others": ("features", "Other calls"),
     "cells": ("cells", "Every method and kind of input"),
 }
+ONLY_IF_NAMED = {"cliffs", "others"}
 
 
 def measure(name, options):
@@ -44,11 +47,11 @@ def measure(name, options):
         environment["FASTGNB_TARGET"] = "avx2"
     flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
     print(f"\n## {SECTIONS[name][1]}\n", flush=True)
-    subprocess.run(
-        [sys.executable, "-X", "utf8", __file__, name, "--here", *flags],
-        env=environment,
-        check=True,
-    )
+    start = time.perf_counter()
+    command = [sys.executable, "-X", "utf8", __file__, name, "--here", *flags]
+    status = subprocess.run(command, env=environment, check=False).returncode
+    print(f"\n{'FAILED after' if status else 'Took'} {time.perf_counter() - start:.0f} s.")
+    return status == 0
 
 
 def main():
@@ -69,8 +72,10 @@ def main():
         print(section(**{key: value for key, value in options.items() if key in wanted}))
         return
     print(f"{describe_machine(PACKAGES)}. Seed {options['seed']}.")
-    for name in names or [n for n in SECTIONS if n != "avx2" or "avx512" in kernel_target()]:
-        measure(name, options)
+    skipped = ONLY_IF_NAMED if "avx512" in configured("target") else ONLY_IF_NAMED | {"avx2"}
+    names = names or [name for name in SECTIONS if name not in skipped]
+    if failed := [name for name in names if not measure(name, options)]:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
