@@ -38,11 +38,9 @@ def batches():
         for method in ("predict_proba", "predict"):
             yield f"`{method}`, {as_shape(shape)}", partial(getattr(model, method), X)
         if shape[2] >= 100:
-            single = X.astype(np.float32)
-            yield (
-                f"`predict_proba`, float32, {as_shape(shape)}",
-                partial(model.predict_proba, single),
-            )
+            X = X.astype(np.float32)
+            call = partial(GaussianNB().fit(X, y).predict_proba, X)
+            yield f"`predict_proba`, float32, {as_shape(shape)}", call
     X, y = make_data(*SHAPES[2])
     X[X > 1.3] = np.nan
     model = GaussianNB(missing="ignore")

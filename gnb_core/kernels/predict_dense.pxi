@@ -113,22 +113,20 @@ cdef bint predict_tiles(
     return True
 
 
-cdef inline bint predict_rows(
+cdef bint predict_rows(
     const Table* table, Span rows, const Coefficients* model, const Output* out, double* scratch
 ) noexcept nogil:
     cdef Py_ssize_t row, n_rows = rows.stop - rows.start, stride = padded(model.gaussians.n_classes)
     cdef Workspace work = carve_for_rows(&model.gaussians, BY_ROW, n_rows, scratch)
     cdef const double* costs = shared_costs_at(model, rows.start)
     copy_rows(table, rows, work.row)
-    if costs == NULL and n_rows > 1:
+    if costs == NULL:
         find_row_costs(model, work.row, n_rows, work.row_costs, stride)
         costs = work.row_costs
     for row in range(rows.start, rows.stop):
         if not predict_values(model, &work, codes_of(model, table, row), out, row, costs):
             return False
-        work.row += model.gaussians.width
-        if costs != NULL:
-            costs += stride
+        work.row, costs = work.row + model.gaussians.width, costs + stride
     return True
 
 
@@ -140,4 +138,9 @@ cdef bint predict(
     if suits_tile(model, rows.stop - rows.start):
         if not predict_tiles(table, &rows, model, out, scratch):
             return False
-    return predict_rows(table, rows, model, out, scratch)
+    if rows.stop - rows.start != 1:
+        return rows.start == rows.stop or predict_rows(table, rows, model, out, scratch)
+    cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, scratch)
+    read_row(table, rows.start, work.row)
+    return predict_values(model, &work, codes_of(model, table, rows.start), out, rows.start,
+                          shared_costs_at(model, rows.start))

@@ -13,18 +13,20 @@ cdef inline vec add_term(vec total, vec x, vec mean, vec half_precision) noexcep
 
 cdef inline void span_costs(
     const Coefficients* model, const double* rows, int n_rows, Span features,
-    Py_ssize_t first_class, bint has_gaps, vec* out,
+    Py_ssize_t first_class, Py_ssize_t n_classes, bint has_gaps, vec* out,
 ) noexcept nogil:
     """Write what a span of features costs up to LANES classes, in each of the padded rows."""
     cdef vec[ROWS_AT_ONCE * LANES] totals
     cdef Py_ssize_t at, j = features.start, width = model.gaussians.width
-    cdef Py_ssize_t n_classes = model.gaussians.n_classes - first_class
-    cdef vec x, mean, half_precision, total
+    cdef vec[ROWS_AT_ONCE] x
+    cdef vec mean, half_precision, total
     cdef int c, i
     for c in range(n_rows * LANES):
         totals[c] = zero()
     while j < features.stop:
         at = first_class * width + j
+        for i in range(n_rows):
+            x[i] = load(rows + i * width + j)
         for c in range(LANES):
             if c < n_classes:
                 mean = load(model.gaussians.mean + at)
@@ -32,10 +34,9 @@ cdef inline void span_costs(
                 # Setting up a pointer for each class would take longer than a short row's terms.
                 at = opaque(at + width)
                 for i in range(n_rows):
-                    x = load(rows + i * width + j)
-                    total = add_term(totals[i * LANES + c], x, mean, half_precision)
+                    total = add_term(totals[i * LANES + c], x[i], mean, half_precision)
                     totals[i * LANES + c] = (
-                        if_equal(x, x, total, totals[i * LANES + c]) if has_gaps else total)
+                        if_equal(x[i], x[i], total, totals[i * LANES + c]) if has_gaps else total)
         j += LANES
     for i in range(n_rows):
         out[i] = fold_square(totals + i * LANES, False)
@@ -47,6 +48,8 @@ cdef inline void class_vector_costs(
 ) noexcept nogil:
     """Write the costs of LANES classes from k on, with `stride` from one row's to the next's."""
     cdef Py_ssize_t j = 0, n_features = model.gaussians.n_features, step = CHUNK * LANES
+    cdef Py_ssize_t n_classes = model.gaussians.n_classes - k
+    cdef Span features
     cdef Pair[ROWS_AT_ONCE] totals
     cdef vec[ROWS_AT_ONCE] parts
     cdef Pair part
@@ -54,7 +57,12 @@ cdef inline void class_vector_costs(
     for i in range(n_rows):
         totals[i] = pair(zero(), zero())
     while j < n_features:
-        span_costs(model, rows, n_rows, Span(j, min(j + step, n_features)), k, has_gaps, parts)
+        features = Span(j, min(j + step, n_features))
+        # A constant takes the branches out of the loop.
+        if n_classes >= LANES:
+            span_costs(model, rows, n_rows, features, k, LANES, has_gaps, parts)
+        else:
+            span_costs(model, rows, n_rows, features, k, n_classes, has_gaps, parts)
         for i in range(n_rows):
             part = pair(parts[i], zero())
             totals[i] = accumulated(totals[i], part) if j else part

@@ -21,9 +21,8 @@ cdef enum:
     ENOUGH_TASKS = 20
     # A sparse row's own work takes about as long as so many entries.
     SPARSE_ROW_OVERHEAD = 10
-    # Rows too few for a tile take so much longer, as each reads the whole model.
-    MOST_SINGLE_ROWS = 8
-    SINGLE_ROW_SLOWDOWN = 4
+    # Reading the model takes as long as the sums of so many rows.
+    MODEL_READING_IN_ROWS = 4
     # A call of so many nanoseconds shares out its classes, if it has fewer tasks than threads,
     WORK_WORTH_SHARING = 1_000_000
     # and if their costs fit in so many doubles.
@@ -135,7 +134,7 @@ cdef bint run_batch(
         n_scratch = scoring.route_scratch(&model.gaussians, BY_ENTRY)
     else:
         add_dense_coefficients(&model, cache, n_rows, out)
-        row_nanoseconds *= SINGLE_ROW_SLOWDOWN if n_rows <= MOST_SINGLE_ROWS else 1
+        row_nanoseconds *= max(1.0, <double>MODEL_READING_IN_ROWS / n_rows)
         job.task_rows = rows_per_task(row_nanoseconds, ROW_BLOCK)
         n_scratch = scoring.predict_scratch(&model.gaussians, n_rows)
     if model.screen != NULL:
