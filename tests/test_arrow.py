@@ -124,17 +124,16 @@ def test_a_stream_that_fails():
 def test_duckdb():
     connection = pytest.importorskip("duckdb").connect()
     X = connection.sql("select range * 2.0 a from range(4)")
-    with pytest.warns(UserWarning, match="column-vector"):
-        model = GaussianNB().fit(X, connection.sql("select range // 2 y from range(4)"))
+    model = GaussianNB().fit(X.project("a, a >= 4 y"), "y")
     assert_same_statistics(model, GaussianNB().fit(D, D_LABELS))
     assert model.predict(X).tolist() == [0, 0, 1, 1]
     assert model.predict_one(connection.sql("select 'x' id, 5 a")) == 1
     for bad, message in (("'x'", "text 'x'"), ("null::double", "NaN")):
         with pytest.raises(ValueError, match=message) as caught:
-            GaussianNB().fit(connection.sql(f"select {bad} a from range(300000)"), [0] * 300_000)
+            model.predict(connection.sql(f"select {bad} a from range(300000)"))
         assert caught.tb is not None and connection.sql("select 1").fetchall() == [(1,)]
     X = connection.sql("select (range // 2)::text::enum('0', '1') e, range > 1 b from range(4)")
-    assert MixedNB().fit(X, D_LABELS).predict(X).tolist() == [0, 0, 1, 1]
+    assert MixedNB().fit(X.project("*, b::int y"), "y").predict(X).tolist() == [0, 0, 1, 1]
 
 
 def misaligned(table):
@@ -188,8 +187,7 @@ def test_duckdb_unsigned_integers_of_128_bits():
     relation = connection.sql(f"select * from (values {rows}) t(a, b)")
     if not pa.types.is_decimal(pa.table(relation.project("a")).field("a").type):
         pytest.skip("needs a newer DuckDB")
-    with pytest.warns(UserWarning, match="column-vector"):
-        model = GaussianNB().fit(relation, relation.project("a"))
+    model = GaussianNB().fit(relation.project("*, a y"), "y")
     assert model.classes_.tolist() == values
     assert model.theta_.tolist() == [[float(value), -1] for value in values]
     assert MixedNB(categorical_features=["a"]).fit(relation, "b").categories_[0].tolist() == values

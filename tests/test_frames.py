@@ -41,7 +41,6 @@ def frame(request, monkeypatch):
     if request.param == "polars, by Arrow":
         monkeypatch.setattr("fastgnb._input.from_polars.SHORT_FRAME", -1)
     if request.param == "pandas, by columns":
-        monkeypatch.setattr("fastgnb._input.from_pandas.SHORT_FRAME", -1)
         monkeypatch.setattr("fastgnb._input.from_pandas.SMALL_FRAME", -1)
     return FRAMES[request.param]
 

@@ -5,6 +5,7 @@ import decimal
 import enum
 import io
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -195,10 +196,15 @@ def test_numbers_and_dates_read_as_text(values, message):
     X, y = pd.DataFrame({"c": values * 5}), np.arange(150) % 2
     with pytest.raises(ValueError, match=f"Column 'c'.*{message}"):
         MixedNB().fit(X, y)
-    with pytest.raises(ValueError, match="Column 'c'"):
+    with pytest.raises(ValueError, match=f"Column 'c'.*{message}"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        MixedNB().fit_batches((X[i : i + 7], y[i : i + 7]) for i in range(0, 150, 7))
+    # A stream may yet bring other levels.
+    with pytest.warns(UserWarning, match="Column 'c' (is text that|has dates)") as caught:
         model = MixedNB()
         for row, label in zip(X.to_dict("records"), y, strict=True):
             model.learn_one(row, label)
+    assert len(caught) == 1
     assert len(MixedNB(categorical_features=["c"]).fit(X, y).categories_[0]) == 30
     assert len(MixedNB().fit(X.astype("category"), y).categories_[0]) == 30
 

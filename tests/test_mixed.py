@@ -281,7 +281,7 @@ def test_gaps_can_be_refused():
         ([{"colour": "new", "size": "big"}], "'size'"),
         ([{"colour": 3, "size": 1}], "'colour'"),
         ([{"colour": "new", "size": np.inf}], "infinity"),
-        ([{"colour": f"{i},5", "size": 1} for i in range(30)], "'colour'"),
+        ([{"colour": "new", "size": 1}, {"colour": 3, "size": 1}], "'colour'"),
     ],
 )
 def test_a_bad_batch_changes_nothing(rows, message):

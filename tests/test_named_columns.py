@@ -67,14 +67,42 @@ def test_a_query_that_shuffles_keeps_its_pairs():
     assert_allclose(GaussianNB().fit(rows, "y").theta_, [[1], [11]])
 
 
-def test_a_query_gives_weights():
-    X = np.transpose([COLUMNS["a"], COLUMNS["b"]])
-    assert_allclose(GaussianNB().fit(X, COLUMNS["y"], relation({"w": COLUMNS["w"]})).theta_, MEANS)
+def test_a_query_is_never_paired_by_position():
+    X, labels = np.transpose([COLUMNS["a"], COLUMNS["b"]]), COLUMNS["y"]
+    rows = relation(COLUMNS)
+    features, model = rows.select("a", "b"), GaussianNB().fit(rows, "y", "w")
+    for arguments, name in [
+        ((features, rows.select("y")), "y"),
+        ((features, labels), "y"),
+        ((X, rows.select("y")), "y"),
+        ((X, labels, rows.select("w")), "sample_weight"),
+        ((rows.select("a", "b", "y"), "y", COLUMNS["w"]), "sample_weight"),
+    ]:
+        for call in (
+            model.fit,
+            model.score,
+            TunedNB(cv=2).fit,
+            lambda *batch: model.fit_batches([batch]),
+            lambda X, y, w=None: model.partial_fit(X, y, sample_weight=w),
+        ):
+            with pytest.raises(ValueError, match=f"pass the column's name as {name}"):
+                call(*arguments)
+    assert_allclose(model.theta_, MEANS)
+    assert model.fit(rows.select("a", "y"), "y", 2).class_count_.tolist() == [4, 4]
+
+
+def test_a_grouped_query_keeps_its_pairs():
+    connection = pytest.importorskip("duckdb").connect(config={"threads": 2})
+    connection.sql("create table t as select i id, i % 2 y, i % 2 * 10 x from range(300000) r(i)")
+    rows = connection.sql("select avg(x) x, max(y) y from t group by id")
+    assert GaussianNB().fit(rows, "y").theta_.tolist() == [[0], [10]]
+    with pytest.raises(ValueError, match=r"execute\(\).*sql\(\)"):
+        GaussianNB().fit(connection.execute("select x, y from t"), "y")
 
 
 def test_dates_from_a_stream_are_refused_with_the_cause():
     days = {"y": [datetime.date(2020, 1, 1)] * 4}
-    for arguments in [(reader(COLUMNS | days), "y"), (np.eye(4), relation(days))]:
+    for arguments in [(reader(COLUMNS | days), "y"), (relation(COLUMNS | days), "y")]:
         with pytest.raises(ValueError, match="cannot be dates or times"):
             GaussianNB().fit(*arguments)
 

@@ -16,7 +16,7 @@ from fastgnb._estimators import gaussian, mixed
 from fastgnb._estimators.base import NaiveBayes
 from fastgnb._estimators.load import load_as
 from fastgnb._estimators.protocol import Classifier
-from fastgnb._input.libraries import is_instance
+from fastgnb._input import is_instance
 from fastgnb._model.predict import LABEL, PROBA, predict
 from fastgnb._state import updates
 from fastgnb._types import File

@@ -9,13 +9,15 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from fastgnb._core.blocks cimport (
-    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, Items, bit_at, is_null, items_of,
+    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, ColumnView, Encoding, Items, bit_at,
+    is_null, items_of,
 )
 from fastgnb._core.keys cimport Text, text_at, word_at
 from fastgnb._core.threads cimport n_spans, nth_span, run_tasks
+from interface.arrow cimport ArrowArray
 from interface.tables cimport (
-    BIT, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64, Column, Span,
-    size_of,
+    BIT, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64, Column, Kind,
+    Span, size_of,
 )
 
 import sys
@@ -28,12 +30,18 @@ cdef extern from "Python.h":
 cdef enum:
     ROWS_PER_TASK = 16384
 
+# Those up to NULLS can be read as numbers.
+cdef enum Content:
+    NUMBERS, HALF_FLOATS, DECIMALS, INTERVALS, NULLS, TEXT, BINARY, OTHER
+
 # Arrow's format and NumPy's type for each Kind, in its order.
 cdef str NUMBER_FORMATS = "gfliscLISCb"
 cdef tuple NUMPY_TYPES = ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")
 cdef dict TEXT_ENCODINGS = {
     "u": OFFSETS_32, "U": OFFSETS_64, "vu": VIEWS, "z": OFFSETS_32, "Z": OFFSETS_64, "vz": VIEWS,
 }
+# A duration is read as a decimal number of seconds, with so many digits after the point.
+cdef dict DURATION_SCALES = {"tDs": 0, "tDm": 3, "tDu": 6, "tDn": 9}
 cdef dict common_types = {}
 # Every row of a column of the null type is this one value.
 cdef double GAP = NAN
@@ -43,8 +51,17 @@ cdef double GAP = NAN
 cdef class ArrowType:
     """What one of Arrow's format strings means."""
 
-    def __cinit__(self, str format, ArrowType dictionary):
-        self.format, self.dictionary = format, dictionary
+    cdef readonly str format
+    cdef readonly ArrowType dictionary  # the type of the values, if this is that of their indices
+    cdef Content content
+    cdef Encoding encoding
+    cdef Kind kind
+    cdef Py_ssize_t size  # of an item, in bytes
+    cdef int scale  # a decimal's digits after the point
+    cdef bint is_unsigned  # of a decimal
+
+    def __cinit__(self, str format, ArrowType dictionary=None, bint is_unsigned=False):
+        self.format, self.dictionary, self.is_unsigned = format, dictionary, is_unsigned
         self.content, self.encoding = OTHER, FIXED_SIZE
         if len(format) == 1 and format in NUMBER_FORMATS:
             self.content, self.encoding = NUMBERS, READABLE
@@ -58,8 +75,10 @@ cdef class ArrowType:
             self.content, self.size = HALF_FLOATS, 2
         elif format == "n":
             self.content, self.encoding, self.kind = NULLS, READABLE, FLOAT64
-        elif format in ("_pli128", "_plu128"):  # polars' names for integers of 128 bits
-            self.content, self.size, self.is_unsigned = DECIMALS, 16, format == "_plu128"
+        elif format in DURATION_SCALES:
+            self.content, self.size, self.scale = DECIMALS, 8, DURATION_SCALES[format]
+        elif format == "tin":
+            self.content, self.size = INTERVALS, 16
         elif format.startswith("d:"):
             _, scale, bits = f"{format},128".split(",")[:3]
             self.content, self.size, self.scale = DECIMALS, int(bits) // 8, int(scale)
@@ -91,17 +110,6 @@ cdef ArrowType type_of(bytes format, ArrowType dictionary):
     if format not in common_types:
         common_types[format] = ArrowType(format.decode(), None)
     return common_types[format]
-
-
-cdef bint has_nulls(const ArrowArray* array, Py_ssize_t first, Py_ssize_t length) noexcept:
-    """Whether any of these bits of the array's bitmap is clear. Its null count may be unknown."""
-    cdef Py_ssize_t i
-    if array.null_count == 0 or array.n_buffers == 0 or array.buffers[0] == NULL:
-        return False
-    for i in range(first, first + length):
-        if not bit_at(array.buffers[0], i):
-            return True
-    return False
 
 
 cdef Items items_in(
@@ -195,6 +203,12 @@ cdef inline double unscaled_decimal(
     return -magnitude - 1 if sign else magnitude
 
 
+cdef inline double interval_seconds(const char* item) noexcept nogil:
+    """Months, days and nanoseconds. A month has 30 days, as DuckDB, which exports these, has it."""
+    cdef double days = 30.0 * <int32_t>word_at(item, 4) + <int32_t>word_at(item + 4, 4)
+    return (days * 86400e9 + <int64_t>word_at(item + 8, 8)) / 1e9
+
+
 cdef struct Numbers:
     Items items
     Content content
@@ -222,6 +236,8 @@ cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept no
         return NAN
     if numbers.content == DECIMALS:
         return unscaled_decimal(item, numbers.items.size, numbers.is_unsigned) / numbers.divisor
+    if numbers.content == INTERVALS:
+        return interval_seconds(item)
     if numbers.content == HALF_FLOATS:
         return from_half(<uint16_t>word_at(item, 2))
     if column.kind == FLOAT64:
@@ -257,6 +273,9 @@ cdef bint convert_task(void* context, Py_ssize_t task, double* _scratch, void* _
     elif job.values.content == HALF_FLOATS:
         for row in range(rows.start, rows.stop):
             (<float*>job.out)[row] = from_half(<uint16_t>word_at(data + 2 * row, 2))
+    elif job.values.content == INTERVALS:
+        for row in range(rows.start, rows.stop):
+            out[row] = interval_seconds(data + row * size)
     else:
         for row in range(rows.start, rows.stop):
             out[row] = (unscaled_decimal(data + row * size, size, job.values.is_unsigned)
@@ -273,22 +292,29 @@ cdef object bad_index():
 cdef class ArrowColumn(ColumnView):
     """Some rows of an exported array. A dictionary-encoded column is a view of its indices."""
 
+    cdef readonly ArrowType type
+    cdef const ArrowArray* array
+    cdef ArrowColumn dictionary
+
     def __getitem__(self, slice rows not None):
         start, stop, _ = rows.indices(self.items.length)
         return column_of(self.owner, self.array, self.type,
                          self.items.column.first_bit - self.array.offset + start,
                          max(stop - start, 0))
 
-    def has_nulls(self):
-        return self.type.content == NULLS or has_nulls(
-            self.array, self.items.column.first_bit, self.items.length)
+    @property
+    def dtype(self):
+        return self.type.dtype
+
+    def keys(self):
+        return self
 
     def numbers(self, Py_ssize_t n_threads):
-        """A column of a numeric type, as one that the kernels can read."""
+        """The column as one that the kernels can read, or None unless its type is numeric."""
         if self.items.encoding == READABLE:
             return self
         if not self.type.is_numeric:
-            raise TypeError("Expected a numeric column.")
+            return None
         cdef Py_ssize_t n = self.items.length
         cdef cnp.ndarray out = np.empty(n, "f4" if self.type.content == HALF_FLOATS else "f8")
         cdef Conversion job = Conversion(numbers_of(self), NULL, n, cnp.PyArray_DATA(out))
@@ -302,21 +328,11 @@ cdef class ArrowColumn(ColumnView):
         view.items.column.first_bit = self.items.column.first_bit
         return view
 
-    def to_float64(self):
-        """A copy of a numeric column, with NaN for its nulls."""
-        cdef ColumnView view = self.numbers(1)
-        cdef Numbers numbers = Numbers(view.items, NUMBERS, 1, False)
-        cdef double[::1] out = np.empty(view.items.length)
-        cdef Py_ssize_t row
-        for row in range(out.shape[0]):
-            out[row] = number_at(&numbers, row)
-        return out.base
-
-    def values_at(self, const Py_ssize_t[::1] rows):
+    def values_at(self, rows):
         """The Python value in each of these rows, and None for a null."""
-        return [self.value_at(rows[i]) for i in range(rows.shape[0])]
+        return [self.value_at(row) for row in rows.tolist()]
 
-    cdef object value_at(self, Py_ssize_t row):
+    cpdef object value_at(self, Py_ssize_t row):
         cdef const Column* column = &self.items.column
         cdef Content content = self.type.content
         cdef Text text
@@ -332,9 +348,8 @@ cdef class ArrowColumn(ColumnView):
             text = text_at(&self.items, row, self.items.encoding)
             data = text.start[:text.size] if text.size > 0 else b""
             return data if content == BINARY else data.decode(errors="backslashreplace")
-        if content == DECIMALS and self.type.scale == 0:
-            data = (column.data + row * column.stride)[:self.items.size]
-            return int.from_bytes(data, sys.byteorder, signed=not self.type.is_unsigned)
+        if content == DECIMALS and self.type.format not in DURATION_SCALES:
+            return exact_decimal((column.data + row * column.stride)[:self.items.size], self.type)
         if content == NUMBERS and column.kind == BIT:
             return integer_at(column, row) != 0
         if content == NUMBERS and column.kind == UINT64:
@@ -343,3 +358,37 @@ cdef class ArrowColumn(ColumnView):
             return integer_at(column, row)
         cdef Numbers numbers = numbers_of(self)
         return number_at(&numbers, row)
+
+
+cdef object exact_decimal(bytes item, ArrowType type):
+    """An integer if it is whole, and else a Decimal."""
+    from decimal import Decimal
+
+    unscaled = int.from_bytes(item, sys.byteorder, signed=not type.is_unsigned)
+    value = Decimal(f"{unscaled}e{-type.scale}")
+    return int(value) if int(value) == value else value
+
+
+def concatenate(list views not None):
+    """One vector of readable chunks of one type. With nulls among them, it has doubles and NaN."""
+    cdef Py_ssize_t row, length = 0
+    cdef Numbers chunk = Numbers(items_of(views[0]), NUMBERS, 1, False)
+    cdef Kind kind = chunk.items.column.kind
+    cdef bint is_copied = kind != BIT
+    for view in views:
+        chunk.items = items_of(view)
+        if chunk.items.encoding != READABLE or chunk.items.column.kind != kind:
+            raise TypeError("Expected readable chunks of one type.")
+        is_copied &= chunk.items.column.valid == NULL and chunk.items.column.stride > 0
+        length += chunk.items.length
+    cdef cnp.ndarray vector = np.empty(length, NUMPY_TYPES[kind] if is_copied else "f8")
+    cdef char* out = cnp.PyArray_BYTES(vector)
+    for view in views:
+        chunk.items = items_of(view)
+        if is_copied:
+            memcpy(out, chunk.items.column.data, chunk.items.length * size_of(kind))
+        else:
+            for row in range(chunk.items.length):
+                (<double*>out)[row] = number_at(&chunk, row)
+        out += chunk.items.length * cnp.PyArray_ITEMSIZE(vector)
+    return vector

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, strcmp
 
 from fastgnb._core.blocks cimport DenseBlock
+from interface.arrow cimport ArrowArrayStream, ArrowSchema
 
 import os
 
@@ -14,9 +15,30 @@ import os
 cdef class Batch:
     """Owns one exported array."""
 
+    cdef ArrowArray array
+
     def __dealloc__(self):
         if self.array.release != NULL:
             self.array.release(&self.array)
+
+
+cdef bint has_nulls(const ArrowArray* array) noexcept:
+    """Whether the array's bitmap has a clear bit. Its null count may be unknown."""
+    cdef Py_ssize_t i
+    if array.null_count == 0 or array.n_buffers == 0 or array.buffers[0] == NULL:
+        return False
+    for i in range(array.offset, array.offset + array.length):
+        if not bit_at(array.buffers[0], i):
+            return True
+    return False
+
+
+cdef int raise_if_interrupted(str message) except -1:
+    """An exporter that Ctrl-C stops can only say so in a message, as pyarrow's and DuckDB's do."""
+    last_line = message.rstrip().rpartition("\n")[2].rpartition("Python exception: ")[2]
+    if last_line.startswith("KeyboardInterrupt") or last_line == "Query interrupted":
+        raise KeyboardInterrupt from None
+    return 0
 
 
 cdef bint is_extension(const ArrowSchema* field) except -1:
@@ -58,6 +80,12 @@ cdef class ArrowStream:
     A caller who knows both for a table can give them, which saves exporting its schema.
     """
 
+    cdef readonly tuple names
+    cdef readonly list types
+    cdef object capsule
+    cdef ArrowArrayStream* stream  # NULL if the source is a single array
+    cdef Batch only_batch
+
     def __cinit__(self, source, tuple names=None, list types=None):
         cdef ArrowSchema schema
         cdef ArrowArray* array
@@ -68,7 +96,11 @@ cdef class ArrowStream:
             self.only_batch = Batch.__new__(Batch)
             self.only_batch.array, array.release = array[0], NULL
             return
-        self.capsule = source.__arrow_c_stream__()
+        try:
+            self.capsule = source.__arrow_c_stream__()
+        except Exception as error:
+            raise_if_interrupted(str(error))
+            raise
         self.stream = <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream")
         if self.stream.release == NULL:
             raise ValueError("The Arrow stream has already been consumed.")
@@ -85,8 +117,9 @@ cdef class ArrowStream:
         if status == 0:
             return 0
         cdef const char* reason = self.stream.get_last_error(self.stream)
-        raise ValueError("The Arrow stream failed: " + (
-            reason.decode(errors="replace") if reason != NULL else os.strerror(status)))
+        message = reason.decode(errors="replace") if reason != NULL else os.strerror(status)
+        raise_if_interrupted(message)
+        raise ValueError(f"The Arrow stream failed: {message}")
 
     cdef int read_schema(self, const ArrowSchema* schema) except -1:
         cdef Py_ssize_t j
@@ -130,13 +163,9 @@ cdef class ArrowStream:
             return batch
         if batch.array.n_children != len(self.types):
             raise ValueError("An Arrow batch has other columns than its stream.")
-        if has_nulls(&batch.array, batch.array.offset, batch.array.length):
+        if has_nulls(&batch.array):
             raise ValueError("An Arrow batch has null rows: a whole row is missing. Drop them.")
         return batch
-
-    def close(self):
-        """Let go of the source. The batches read so far stay valid."""
-        self.stream, self.capsule, self.only_batch = NULL, None, None
 
     def __iter__(self):
         return self

@@ -1,169 +1,199 @@
-# Rows that carry the names of their fields.
+# Records: rows that carry the names of their fields.
+
+cimport cython
 
 import sys
 from collections.abc import Mapping
+from operator import attrgetter, methodcaller
 from types import SimpleNamespace
 
 import numpy as np
 
-from fastgnb._input.libraries import is_instance, is_sparse
+from fastgnb._core.values import is_instance
 
-# Some database drivers make a new type for each query, so types are not remembered for ever.
-cdef Py_ssize_t MOST_TYPES = 256
-cdef dict known_types = {}
+cdef enum:
+    # Some database drivers make a new type for each query, so types are not remembered for ever.
+    MOST_TYPES = 256
+
+# How a record gives one of its values. A property is an attribute that no field is known for.
+cdef enum Access:
+    ABSENT, BY_POSITION, BY_KEY, BY_ATTRIBUTE, BY_PROPERTY
+
+# The DOK format of these is a dict, but no record.
+SPARSE_TYPES = ("sparray", "spmatrix")
+cdef dict layouts = {}
+cdef object NO_VALUE = object()
 
 
 class IndexField(str):
     """The name of the field in which pandas has put a frame's row index."""
 
 
-cdef class RecordType:
+@cython.final
+cdef class Layout:
     """How the rows of one type hold their fields."""
 
+    cdef Access access  # ABSENT if they are no records
+    cdef tuple fields  # if the type lists them; its properties then count as names too
+    cdef object names_of  # if each row has its own
+    cdef object values_of  # unless the row itself has the keys or positions
+    cdef dict aliases  # the field behind each name that is used outside Python
+
     def __init__(self, row):
-        kind, fields = type(row), ()
-        self.aliases = {}
+        kind = type(row)
         dataclasses, attrs = sys.modules.get("dataclasses"), sys.modules.get("attr")
-        if isinstance(row, Mapping) and not is_sparse(row):  # SciPy's DOK format is a dict
-            self.layout = MAPPING
-        elif isinstance(row, tuple) and hasattr(kind, "_fields"):
-            self.layout, fields = NAMED_TUPLE, kind._fields
-            if fields[:1] == ("Index",) and kind.__module__.partition(".")[0] == "pandas":
-                fields = (IndexField("Index"), *fields[1:])
+        self.access, self.aliases = BY_ATTRIBUTE, {}
+        if isinstance(row, tuple) and getattr(kind, "_fields", None) is not None:
+            self.access, self.fields = BY_POSITION, tuple(kind._fields)
+            if self.fields[:1] == ("Index",) and kind.__module__.partition(".")[0] == "pandas":
+                self.fields = (IndexField("Index"), *self.fields[1:])
+        elif isinstance(row, Mapping) and not is_instance(row, "scipy.sparse", *SPARSE_TYPES):
+            self.access, self.names_of = BY_KEY, methodcaller("keys")
         elif dataclasses and dataclasses.is_dataclass(kind):
-            self.layout, fields = ATTRIBUTES, [field.name for field in dataclasses.fields(kind)]
+            self.fields = tuple([field.name for field in dataclasses.fields(kind)])
         elif is_instance(row, "msgspec", "Struct"):
-            self.layout, fields = ATTRIBUTES, kind.__struct_fields__
-            self.aliases = dict(zip(kind.__struct_encode_fields__, fields))
-        elif hasattr(attrs, "has") and attrs.has(kind):
-            self.layout, fields = ATTRIBUTES, attrs.fields_dict(kind)
-        elif is_instance(row, "pydantic", "BaseModel"):
-            self.layout, fields = PYDANTIC, kind.model_fields
-            self.aliases = {
-                alias: name for name, field in fields.items()
-                for alias in (field.validation_alias, field.serialization_alias)
-                if isinstance(alias, str)
-            }
+            self.fields = kind.__struct_fields__
+            self.aliases = dict(zip(kind.__struct_encode_fields__, self.fields))
+        elif getattr(attrs, "has", None) and attrs.has(kind):
+            self.fields = tuple(attrs.fields_dict(kind))
+        elif is_instance(row, "pydantic", "BaseModel") or is_instance(
+                row, "pydantic.v1", "BaseModel"):
+            self.read_pydantic(kind)
         elif is_instance(getattr(kind, "__mapper__", None), "sqlalchemy.orm", "Mapper"):
             columns = kind.__mapper__.column_attrs
-            self.layout, fields = ATTRIBUTES, columns.keys()
+            self.fields = tuple(columns.keys())
             self.aliases = {column.columns[0].name: column.key for column in columns}
-        elif is_instance(row, "sqlite3", "Row"):
-            self.layout = SQLITE_ROW
-        elif is_instance(row, "sqlalchemy.engine", "Row"):
-            self.layout = SQLALCHEMY_ROW
-        elif is_instance(row, "pandas", "Series"):
-            self.layout = PANDAS_ROW
-        elif is_instance(row, "xarray", "DataArray"):
-            self.layout = XARRAY_ROW
         elif isinstance(row, SimpleNamespace):
-            self.layout = NAMESPACE
-        elif isinstance(row, np.void):
-            self.layout = NUMPY_RECORD
-        elif hasattr(kind, "keys") and hasattr(kind, "items") and not hasattr(kind, "shape"):
-            # Some database drivers' rows act as mappings without registering as such.
-            self.layout = MAPPING
-        self.fields = tuple(fields)
+            self.access, self.names_of, self.values_of = BY_KEY, vars, vars
+        elif acts_as_mapping(kind):
+            self.access, self.names_of = BY_KEY, methodcaller("keys")
+        else:
+            self.names_of, self.values_of = labelled_sequence(row)
+            self.access = ABSENT if self.names_of is None else BY_POSITION
+
+    cdef int read_pydantic(self, kind) except -1:
+        fields = getattr(kind, "model_fields", None)
+        if fields is None:
+            raise ValueError(
+                f"{kind.__name__} is a model of pydantic 1, but version 2 is needed. "
+                "Upgrade it, or pass row.dict().")
+        # Its attribute hook makes `getattr` slow.
+        self.access, self.fields, self.values_of = BY_KEY, tuple(fields), vars
+        self.aliases = {
+            alias: name for name, field in fields.items()
+            for alias in (field.validation_alias, field.serialization_alias)
+            if isinstance(alias, str)
+        }
+        if kind.model_config.get("extra") == "allow":
+            self.names_of = self.values_of = with_extras
+        return 0
+
+    cdef tuple names_in(self, row):
+        if self.names_of is None:
+            return self.fields
+        names = self.names_of(row)
+        return None if names is None else tuple(names)
 
 
-cdef RecordType record_type(row):
-    found = known_types.get(type(row))
-    if found is None:
-        if len(known_types) >= MOST_TYPES:
-            known_types.clear()
-        found = known_types[type(row)] = RecordType(row)
-    return <RecordType>found
+cdef bint acts_as_mapping(kind) except -1:
+    """Some database drivers' rows do, without registering as such. Arrays and frames are none."""
+    return {"keys", "items", "shape"}.intersection(dir(kind)) == {"keys", "items"}
 
 
-cpdef dict as_dict(row, tuple wanted=None):
-    """The row's values by name, or None if it carries no names.
-
-    A wanted name that is no field of a record may still be an alias, or a property.
-    """
-    if type(row) is dict:
-        return <dict>row
-    cdef RecordType kind = record_type(row)
-    if kind.layout == UNNAMED:
-        return None
-    if kind.layout == MAPPING:
-        return dict(row.items())
-    if kind.layout == NAMESPACE:
-        return vars(row)
-    if kind.layout == NAMED_TUPLE:
-        return with_wanted(paired(kind.fields, row), row, kind, wanted)
-    if kind.layout == SQLITE_ROW:
-        return paired(row.keys(), row)
-    if kind.layout == SQLALCHEMY_ROW:
-        return paired(row._fields, row)
-    if kind.layout == PANDAS_ROW:
-        return paired(row.index.tolist(), row.tolist())
-    if kind.layout == XARRAY_ROW:
-        labels = row.indexes.get(row.dims[0]) if row.ndim == 1 else None
-        return None if labels is None else paired(labels.tolist(), row.to_numpy())
-    if kind.layout == NUMPY_RECORD:
-        return paired(field_names(row.dtype), row)
-    cdef dict values = {name: getattr(row, name) for name in kind.fields}
-    if kind.layout == PYDANTIC:
-        values.update(row.model_extra or ())
-    return with_wanted(values, row, kind, wanted)
+cdef tuple labelled_sequence(row):
+    """The functions for the names and the values of a sequence that has names; or None twice."""
+    if is_instance(row, "sqlite3", "Row"):
+        return methodcaller("keys"), None
+    if is_instance(row, "sqlalchemy.engine", "Row"):
+        return attrgetter("_fields"), tuple
+    if is_instance(row, "pandas", "Series"):
+        return pandas_labels, methodcaller("tolist")
+    if is_instance(row, "xarray", "DataArray"):
+        return xarray_labels, methodcaller("to_numpy")
+    return numpy_fields if isinstance(row, np.void) else None, None
 
 
-cpdef tuple field_names(dtype):
-    names = dtype.names or ()
-    if names[:1] == ("index",) and dtype.type is np.record:  # as `to_records` gives
+def with_extras(row):
+    return vars(row) | (row.model_extra or {})
+
+
+def pandas_labels(row):
+    return row.index.tolist()
+
+
+def xarray_labels(row):
+    labels = row.indexes.get(row.dims[0]) if row.ndim == 1 else None
+    return None if labels is None else labels.tolist()
+
+
+def numpy_fields(records):
+    """The names in a structured array, or in one of its rows."""
+    names = records.dtype.names or ()
+    if names[:1] == ("index",) and records.dtype.type is np.record:  # as `to_records` gives
         return (IndexField("index"), *names[1:])
     return names
 
 
-cdef dict with_wanted(dict values, row, RecordType kind, tuple wanted):
-    for name in wanted or ():
-        if name in values or not isinstance(name, str):
-            continue
-        field = kind.aliases.get(name)
-        if field is not None:
-            values[name] = getattr(row, field)
-            if field not in wanted:
-                values.pop(field, None)
-        else:
-            value = getattr(row, name, values)
-            if value is not values and not callable(value):
-                values[name] = value
-    return values
+cdef Layout layout_of(row):
+    layout = layouts.get(type(row))
+    if layout is None:
+        if len(layouts) >= MOST_TYPES:
+            layouts.clear()
+        layout = layouts[type(row)] = Layout(row)
+    return <Layout>layout
 
 
-cdef dict paired(names, values):
-    cdef dict row = dict(zip(names, values))
-    if len(row) != len(names):
-        repeated = next(name for name in row if list(names).count(name) > 1)
-        raise ValueError(f"A row has more than one field named {repeated!r}.")
-    return row
+cpdef tuple names_in(row):
+    """The names that a row carries, or None. It reads none of the values."""
+    return tuple(row) if type(row) is dict else layout_of(row).names_in(row)
 
 
 def has_records(rows):
-    """Whether any of the rows carries names."""
     for row in rows:
-        if type(row) is not list and record_type(row).layout != UNNAMED:
-            if as_dict(row) is not None:  # not every DataArray has labels
-                return True
+        if type(row) is not list and names_in(row) is not None:
+            return True
     return False
 
 
-def values_by_name(list rows not None, tuple names not None):
-    """An object matrix with a row for each name, and None where a dict lacks the name.
+@cython.final
+cdef class Plan:
+    """Where records of one type, with the given names, hold each of the wanted ones."""
 
-    Also gives the index of the first dict that both lacks a name and has another one, or None.
-    """
-    cdef Py_ssize_t i, j, n_found, n_names = len(names)
-    cdef dict row
-    matrix, doubtful = np.empty((n_names, len(rows)), object), None
-    cdef object[:, ::1] out = matrix
-    for i in range(out.shape[1]):
-        row, n_found = <dict?>rows[i], 0
-        for j in range(n_names):
-            value = row.get(names[j], matrix)
-            if value is not matrix:
-                out[j, i] = value
-                n_found += 1
-        if doubtful is None and n_found < n_names and n_found < len(row):
-            doubtful = i
-    return matrix, doubtful
+    cdef Layout layout
+    cdef tuple given
+    cdef list keys
+    cdef bytes accesses
+    cdef bint has_unknown  # whether some given name is not wanted
+
+    def __init__(self, Layout layout, tuple given, wanted):
+        cdef dict positions = {name: i for i, name in enumerate(given)}
+        cdef set unknown = set(given)
+        cdef list accesses = []
+        self.layout, self.given, self.keys = layout, given, []
+        for name in wanted:
+            field = name if name in positions else layout.aliases.get(name, NO_VALUE)
+            if field not in positions:
+                may_have = layout.fields is not None and isinstance(name, str)
+                accesses.append(BY_PROPERTY if may_have else ABSENT)
+                self.keys.append(name)
+                continue
+            if len(positions) < len(given) and given.count(field) > 1:
+                raise ValueError(f"A row has more than one field named {field!r}.")
+            unknown.discard(field)
+            accesses.append(layout.access)
+            # The record's own object for a name is the quickest to look up.
+            position = positions[field]
+            self.keys.append(position if layout.access == BY_POSITION else given[position])
+        self.accesses, self.has_unknown = bytes(accesses), len(unknown) > 0
+
+    cdef inline object value_of(self, Py_ssize_t j, row, values):
+        """The jth wanted value, or NO_VALUE. A field that was never set is a gap."""
+        cdef int access = (<const char*>self.accesses)[j]
+        if access == BY_ATTRIBUTE:
+            return getattr(row, self.keys[j], None)
+        if access == BY_KEY and type(values) is dict:
+            return (<dict>values).get(self.keys[j])
+        if access == BY_KEY or access == BY_POSITION:
+            return values[self.keys[j]]
+        value = NO_VALUE if access == ABSENT else getattr(row, self.keys[j], NO_VALUE)
+        return NO_VALUE if callable(value) else value

@@ -5,5 +5,4 @@ cimport numpy as cnp
 cnp.import_array()
 
 include "records.pxi"
-include "record_plans.pxi"
 include "schema.pxi"

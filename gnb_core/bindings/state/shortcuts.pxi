@@ -33,11 +33,11 @@ cdef inline RowBuffer row_in(double* memory, Schema schema) noexcept:
     return RowBuffer(memory, <int32_t*>(memory + padded(schema.n_numeric)), False)
 
 
-cdef inline bint lacks_level(const RowBuffer* row, Snapshot snapshot) except -1:
-    """Whether a categorical feature has a gap that may not be skipped."""
-    cdef Py_ssize_t j
-    for j in range(len(snapshot.schema.levels)):
-        if row.codes[j] == GAP:
+cdef inline bint lacks_level(const RowBuffer* rows, Snapshot snapshot, Py_ssize_t n=1) except -1:
+    """Whether a categorical feature has a gap that may not be skipped, in any of n rows."""
+    cdef Py_ssize_t i
+    for i in range(n * len(snapshot.schema.levels)):
+        if rows.codes[i] == GAP:
             return not snapshot.settings.skip_gaps
     return False
 
@@ -85,25 +85,52 @@ cdef class Shortcuts(CurrentModel):
         return scorer.run(table, out, 1 if is_brief else self.get_num_threads())
 
     def predict(self, X, int mode, /):
-        """The result for a plain matrix or nested lists of numbers, or None."""
+        """The result for a plain matrix, or a list of plain rows; or None."""
         cdef Table table
-        if not cnp.PyArray_CheckExact(X):
-            X = matrix_from_lists(X)
-        if X is None or self.declines_predictions:
+        if self.declines_predictions or not (cnp.PyArray_CheckExact(X) or is_sequence(X)):
             return None
         cdef Snapshot snapshot = self.ready_snapshot()
+        if snapshot is None:
+            return None
+        cdef bint takes_matrix = (
+            snapshot.schema.has_only_numbers and not snapshot.schema.has_text_names)
+        matrix = matrix_from_lists(X) if takes_matrix and is_sequence(X) else X
+        if matrix is None or is_sequence(matrix):
+            return self.predict_rows(snapshot, X, <Mode>mode)
         if (
-            snapshot is None or snapshot.schema.has_text_names
-            or not snapshot.schema.has_only_numbers
-            or (<cnp.ndarray>X).ndim != 2 or not describe(<cnp.ndarray>X, &table)
-            or table.n_rows == 0 or table.n_features != snapshot.schema.n_features
+            not takes_matrix or (<cnp.ndarray>matrix).ndim != 2
+            or not describe(<cnp.ndarray>matrix, &table)
+            or table.n_features != snapshot.schema.n_features
         ):
+            return None
+        return self.predict_table(snapshot, &table, <Mode>mode)
+
+    cdef object predict_rows(self, Snapshot snapshot, rows, Mode mode):
+        cdef Schema schema = snapshot.schema
+        cdef Py_ssize_t n_rows = len(rows), n_numbers = n_rows * schema.n_numeric + PAD
+        cdef double[STACK_SCRATCH + PAD] stack
+        # Two codes fit in a double.
+        cdef cnp.ndarray heap = heap_for(n_numbers + (n_rows // 2 + 1) * len(schema.levels))
+        cdef double* numbers = aligned(stack) if heap is None else start_of(heap)
+        cdef RowBuffer read = RowBuffer(numbers, <int32_t*>(numbers + n_numbers), False)
+        cdef Table table = Table(
+            n_rows=n_rows, n_features=schema.n_numeric,
+            first=Column(<char*>numbers, schema.n_numeric * sizeof(double), FLOAT64, NULL, 0),
+            feature_stride=sizeof(double), columns=NULL, codes=read.codes, code_stride=n_rows)
+        if not schema.read_rows(rows, n_rows, &read, self.open_features):
+            return None
+        if lacks_level(&read, snapshot, n_rows):
+            return None
+        return self.predict_table(snapshot, &table, mode)
+
+    cdef inline object predict_table(self, Snapshot snapshot, const Table* table, Mode mode):
+        if table.n_rows == 0:
             return None
         cdef cnp.ndarray labels = snapshot.classes.plain_labels
         cdef cnp.ndarray out = snapshot.scorer.new_output(
-            table.n_rows, <Mode>mode, snapshot.is_float32 and table.first.kind == FLOAT32, labels)
-        cdef Output output = output_to(out, <Mode>mode, labels)
-        if not self.run(snapshot.scorer, &table, &output):
+            table.n_rows, mode, snapshot.is_float32 and table.first.kind == FLOAT32, labels)
+        cdef Output output = output_to(out, mode, labels)
+        if not self.run(snapshot.scorer, table, &output):
             return None
         return snapshot.classes.labels_from(out) if mode == LABEL else out
 

@@ -9,12 +9,13 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from fastgnb._core.blocks cimport OBJECTS, is_null, items_of
-from fastgnb._core.distinct cimport capacity_of, forget_keys, resize, slot_of
+from fastgnb._core.distinct cimport Distinct, capacity_of, forget_keys, resize, slot_of
 from fastgnb._core.keys cimport (
     BYTES_1, BYTES_2, BYTES_4, BYTES_8, LONG_BYTES, TEXT_32, TEXT_64, TEXT_VIEWS, Key, Reading,
     key_at, reading_of, word_at,
 )
 from fastgnb._core.threads cimport n_spans, nth_span, run_tasks
+from interface.tables cimport Span
 
 cdef enum:
     ROWS_PER_PART = 65536
@@ -28,15 +29,41 @@ cdef enum:
     ROWS_PER_RUN = 1024
     OUT_OF_MEMORY = -2
 
+# Some rows of a column that lie together in memory.
+cdef struct Chunk:
+    Items items
+    Span rows
+
+# Some rows of one column, which one task numbers on its own.
+cdef struct Part:
+    const Chunk* chunks  # the whole column's
+    Py_ssize_t n_chunks
+    Span rows
+    int32_t* codes  # the whole column's
+    Distinct distinct
+    Py_ssize_t n_codes  # those that it wrote
+    int32_t* new_codes  # for each of its codes plus 1, what replaces it; NULL if none changes
+
+
+cdef inline const Chunk* chunk_of(const Part* part, Py_ssize_t row) noexcept nogil:
+    cdef const Chunk* chunk = part.chunks
+    cdef Py_ssize_t half, n = part.n_chunks
+    while n > 1:
+        half = n // 2
+        chunk += half * (chunk[half].rows.start <= row)
+        n -= half
+    return chunk
+
 
 cdef Py_ssize_t meet(Part* part, Py_ssize_t row) noexcept nogil:
     """The row's code, which is new if its value is. -1 for a null."""
-    if is_null(&part.items.column, row):
+    cdef const Chunk* chunk = chunk_of(part, row)
+    if is_null(&chunk.items.column, row - chunk.rows.start):
         return -1
     cdef Distinct* table = &part.distinct
-    cdef Reading reading = reading_of(&part.items)
+    cdef Reading reading = reading_of(&chunk.items)
     cdef bint is_word = reading < LONG_BYTES
-    cdef Key key = key_at(&part.items, row, reading)
+    cdef Key key = key_at(&chunk.items, row - chunk.rows.start, reading)
     cdef int32_t* slot = slot_of(table, key, is_word)
     if slot[0] != 0:
         return slot[0] - 1
@@ -59,57 +86,59 @@ cdef extern from *:
     ctypedef Py_ssize_t flattened_size "FLATTENED Py_ssize_t"
 
 
-cdef inline Py_ssize_t number_as(Part* part, Span rows, Reading reading) noexcept nogil:
+cdef inline Py_ssize_t number_as(
+    Part* part, const Chunk* chunk, Span rows, Reading reading
+) noexcept nogil:
     # Copies, which the compiler knows that writing a code cannot change.
-    cdef Items items = part.items
+    cdef Items items = chunk.items
     cdef Distinct table = part.distinct
-    cdef int32_t* codes = part.codes
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, first = chunk.rows.start
+    cdef int32_t* codes = part.codes + first
     cdef int32_t found
     cdef Key key
-    for row in range(rows.start, rows.stop):
+    for row in range(rows.start - first, rows.stop - first):
         found = 0
         if not is_null(&items.column, row):
             key = key_at(&items, row, reading)
             found = slot_of(&table, key, reading < LONG_BYTES)[0]
             if found == 0:
-                return row
+                return first + row
         codes[row] = found - 1
     return rows.stop
 
 
-cdef flattened_size number_known(Part* part, Span rows) noexcept nogil:
+cdef flattened_size number_known(Part* part, const Chunk* chunk, Span rows) noexcept nogil:
     """Give rows their codes, up to the first new value, and return its row."""
-    cdef Reading reading = reading_of(&part.items)
+    cdef Reading reading = reading_of(&chunk.items)
     # Each constant gets a loop of its own.
     if reading == BYTES_1:
-        return number_as(part, rows, BYTES_1)
+        return number_as(part, chunk, rows, BYTES_1)
     if reading == BYTES_2:
-        return number_as(part, rows, BYTES_2)
+        return number_as(part, chunk, rows, BYTES_2)
     if reading == BYTES_4:
-        return number_as(part, rows, BYTES_4)
+        return number_as(part, chunk, rows, BYTES_4)
     if reading == BYTES_8:
-        return number_as(part, rows, BYTES_8)
+        return number_as(part, chunk, rows, BYTES_8)
     if reading == LONG_BYTES:
-        return number_as(part, rows, LONG_BYTES)
+        return number_as(part, chunk, rows, LONG_BYTES)
     if reading == TEXT_32:
-        return number_as(part, rows, TEXT_32)
+        return number_as(part, chunk, rows, TEXT_32)
     if reading == TEXT_64:
-        return number_as(part, rows, TEXT_64)
+        return number_as(part, chunk, rows, TEXT_64)
     if reading == TEXT_VIEWS:
-        return number_as(part, rows, TEXT_VIEWS)
-    return number_as(part, rows, reading)
+        return number_as(part, chunk, rows, TEXT_VIEWS)
+    return number_as(part, chunk, rows, reading)
 
 
-cdef bint number_rows(Part* part, Span rows) noexcept nogil:
+cdef bint number_rows(Part* part, const Chunk* chunk, Span rows) noexcept nogil:
     """False if memory ran out."""
-    rows.start = number_known(part, rows)
+    rows.start = number_known(part, chunk, rows)
     while rows.start < rows.stop:
         part.codes[rows.start] = meet(part, rows.start)
         if part.codes[rows.start] == OUT_OF_MEMORY:
             return False
         rows.start += 1
-        rows.start = number_known(part, rows)
+        rows.start = number_known(part, chunk, rows)
     return True
 
 
@@ -129,25 +158,31 @@ cdef bint sort_if_range(Distinct* table) noexcept nogil:
     return True
 
 
-cdef bint number_in_range(Part* part, Span rows, uint64_t least, int64_t count) noexcept nogil:
+cdef bint number_in_range(
+    Part* part, const Chunk* chunk, Span rows, uint64_t least, int64_t count
+) noexcept nogil:
     """Number 64-bit integers by a subtraction, which is vectorised. False if one is outside."""
-    cdef const char* data = part.items.column.data
-    cdef int32_t* codes = part.codes
+    cdef const char* data = chunk.items.column.data + 8 * (rows.start - chunk.rows.start)
+    cdef int32_t* codes = part.codes + rows.start
     cdef uint64_t code, signs = 0
-    cdef Py_ssize_t row
-    for row in range(rows.start, rows.stop):
-        code = word_at(data + 8 * row, 8) - least
+    cdef Py_ssize_t i
+    if count == 0 or chunk.items.column.stride != 8 or chunk.items.column.valid != NULL:
+        return False
+    for i in range(rows.stop - rows.start):
+        code = word_at(data + 8 * i, 8) - least
         signs |= code | (count - 1 - code)
-        codes[row] = <int32_t>code
+        codes[i] = <int32_t>code
     return signs >> 63 == 0
 
 
 cdef bint number_task(void* job, Py_ssize_t task, double* _scratch, void* _worker) noexcept nogil:
     cdef Part* part = <Part*>job + task
+    cdef const Chunk* chunk = part.chunks
     cdef Distinct* table = &part.distinct
-    cdef Py_ssize_t i, n_in_range = 0, length = part.items.length
+    cdef Py_ssize_t i, n_in_range = 0, length = chunk[part.n_chunks - 1].rows.stop
+    cdef uint64_t least = 0
     cdef Span rows = part.rows
-    if part.items.encoding == OBJECTS:
+    if chunk.items.encoding == OBJECTS:
         return True
     if not resize(table, MANY_BITS if length >> MANY_BITS else FEW_BITS, False):
         return False
@@ -156,16 +191,16 @@ cdef bint number_task(void* job, Py_ssize_t task, double* _scratch, void* _worke
         if meet(part, i * ((length // SAMPLED_ROWS - 1) | 1)) == OUT_OF_MEMORY:
             return False
     # Labels are mostly a range of integers, in an array of NumPy's default type.
-    if (reading_of(&part.items) == BYTES_8 and part.items.column.stride == 8
-            and part.items.column.valid == NULL and sort_if_range(table)):
-        n_in_range = table.count
+    if reading_of(&chunk.items) == BYTES_8 and sort_if_range(table):
+        least, n_in_range = table.keys.first, table.count
         if not resize(table, table.n_bits, True):
             return False
     while rows.start < part.rows.stop:
-        rows.stop = min(rows.start + ROWS_PER_RUN, part.rows.stop)
-        if not (n_in_range > 0 and number_in_range(part, rows, table.keys.first, n_in_range)):
-            if not number_rows(part, rows):
-                return False
+        chunk = chunk_of(part, rows.start)
+        rows.stop = min(rows.start + ROWS_PER_RUN, part.rows.stop, chunk.rows.stop)
+        if not (number_in_range(part, chunk, rows, least, n_in_range)
+                or number_rows(part, chunk, rows)):
+            return False
         rows.start = rows.stop
     if part.rows.start > 0:
         forget_keys(table)
@@ -185,7 +220,7 @@ cdef bint recode_task(void* job, Py_ssize_t task, double* _scratch, void* _worke
 
 cdef int number_whole(Part* part, Py_ssize_t limit) except -1:
     """Number a column of Python objects, which threads cannot share."""
-    cdef list rows = number_objects(&part.items, part.codes, limit)
+    cdef list rows = number_objects(&part.chunks.items, part.codes, limit)
     cdef Py_ssize_t code
     part.distinct.rows = <Py_ssize_t*>checked(malloc((len(rows) + 1) * sizeof(Py_ssize_t)))
     part.distinct.count = len(rows)
@@ -200,37 +235,62 @@ cdef void* checked(void* memory) except NULL:
     return memory
 
 
+cdef Py_ssize_t describe_chunks(tuple views, Chunk* chunks) except -1:
+    """Fill in a column's chunks, and return its length."""
+    cdef Py_ssize_t i, length = 0
+    for i in range(len(views)):
+        chunks[i].items = items_of(views[i])
+        chunks[i].rows = Span(length, length + chunks[i].items.length)
+        length = chunks[i].rows.stop
+        if i > 0 and (chunks.items.encoding == OBJECTS
+                      or reading_of(&chunks[i].items) != reading_of(&chunks.items)):
+            raise TypeError("Expected chunks of one type.")
+    return length
+
+
 @cython.final
 cdef class Numbering:
-    """The distinct values of some columns: NumPy vectors or ColumnViews, of one length.
+    """The distinct values of columns of one length: NumPy vectors, ColumnViews or lists of those.
 
-    `codes` is an int32 matrix with a row for each column. It is ready once `finish` has run.
     A column stops being numbered once it has more than `limit` values, and must not be finished.
     """
 
+    cdef list columns  # each as a tuple of its chunks
+    cdef cnp.ndarray codes
+    cdef Chunk* chunks
+    cdef Part* parts  # column by column
+    cdef Py_ssize_t n_parts, parts_per_column, n_threads
+
     def __cinit__(self, list columns not None, Py_ssize_t limit, Py_ssize_t n_threads):
-        cdef cnp.npy_intp[2] shape = [len(columns), len(columns[0])]
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i, j, n_chunks = 0
         cdef double nanoseconds = 0
-        cdef Items items
         cdef Part* part
-        self.columns, self.n_threads = columns[:], n_threads
+        self.columns = [tuple(each) if type(each) is list else (each,) for each in columns]
+        for views in self.columns:
+            n_chunks += len(views)
+        if not self.columns or not all(self.columns):
+            raise ValueError("Expected a column, and a chunk in each.")
+        cdef Chunk* chunks = <Chunk*>checked(malloc(n_chunks * sizeof(Chunk)))
+        self.chunks, self.n_threads = chunks, n_threads
+        cdef cnp.npy_intp[2] shape = [len(self.columns), describe_chunks(self.columns[0], chunks)]
         self.codes = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT32, 0)
         self.parts_per_column = max(1, n_spans(ROWS_PER_PART, shape[1]))
         self.parts = <Part*>checked(calloc(shape[0] * self.parts_per_column, sizeof(Part)))
         self.n_parts = shape[0] * self.parts_per_column
         for j in range(shape[0]):
-            items = items_of(self.columns[j])
-            if items.length != shape[1]:
+            if j > 0 and describe_chunks(self.columns[j], chunks) != shape[1]:
                 raise ValueError("Expected columns of one length.")
+            n_chunks = len(self.columns[j])
             for i in range(self.parts_per_column):
                 part = &self.parts[j * self.parts_per_column + i]
-                part.items, part.rows = items, nth_span(i, ROWS_PER_PART, items.length)
+                part.chunks, part.n_chunks = chunks, n_chunks
+                part.rows = nth_span(i, ROWS_PER_PART, shape[1])
                 part.codes = <int32_t*>cnp.PyArray_GETPTR2(self.codes, j, 0)
-            if items.encoding == OBJECTS:
+            if chunks.items.encoding == OBJECTS:
                 number_whole(&self.parts[j * self.parts_per_column], limit)
             else:
-                nanoseconds += items.length * (0.5 if reading_of(&items) < LONG_BYTES else 3.0)
+                nanoseconds += shape[1] * (0.5 if reading_of(&chunks.items) < LONG_BYTES else 3.0)
+            chunks += n_chunks
         if not run_tasks(number_task, self.parts, self.n_parts, nanoseconds, 0, n_threads):
             raise MemoryError()
         for j in range(shape[0]):
@@ -243,10 +303,11 @@ cdef class Numbering:
             free(self.parts[i].distinct.rows)
             free(self.parts[i].new_codes)
         free(self.parts)
+        free(self.chunks)
 
     cdef int join_parts(self, Part* parts, Py_ssize_t limit) except -1:
         """Add a column's later parts' values to the table of its first."""
-        cdef bint is_whole = parts.items.encoding == OBJECTS
+        cdef bint is_whole = parts.chunks.items.encoding == OBJECTS
         cdef Py_ssize_t i, code, joined
         cdef Part* part
         for i in range(self.parts_per_column):
@@ -275,8 +336,11 @@ cdef class Numbering:
         return rows
 
     def finish(self, list translations=None):
-        """The codes, with -1 for a null. Code c of column j becomes `translations[j][c]`."""
-        cdef const int32_t[::1] translation
+        """The codes: an int32 matrix with a row for each column, and -1 for a null.
+
+        Code c of column j becomes `translations[j][c]`.
+        """
+        cdef list translation = None
         cdef Py_ssize_t i, code, n_rows = 0
         cdef bint changes
         cdef Part* part
@@ -286,7 +350,7 @@ cdef class Numbering:
                 raise ValueError("The numbering gave up, or was finished before.")
             if translations is not None and part.rows.start == 0:
                 translation = translations[i // self.parts_per_column]
-                if translation.shape[0] != part.distinct.count:
+                if len(translation) != part.distinct.count:
                     raise ValueError("Expected a translation for each distinct value.")
             changes = False
             for code in range(part.n_codes):

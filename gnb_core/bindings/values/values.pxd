@@ -3,12 +3,6 @@ cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN
-from libc.stdint cimport int32_t
-
-from fastgnb._core.blocks cimport Items
-from fastgnb._core.distinct cimport Distinct
-from interface.tables cimport Span
-
 
 cdef extern from "numpy/arrayobject.h":
     """
@@ -17,20 +11,6 @@ cdef extern from "numpy/arrayobject.h":
     """
     bint is_numpy_number(object value)
 
-cdef extern from "Python.h":
-    """
-    #if PY_VERSION_HEX >= 0x030C0000
-    #define is_small_integer(value) PyUnstable_Long_IsCompact((PyLongObject*)(value))
-    #define small_integer(value) PyUnstable_Long_CompactValue((PyLongObject*)(value))
-    #else
-    #define is_small_integer(value) 0
-    #define small_integer(value) 0
-    #endif
-    """
-    # Reading an integer of one digit in place is twice as fast as a call. Python 3.11 cannot.
-    bint is_small_integer(object value)
-    Py_ssize_t small_integer(object value)
-
 
 cdef inline bint read_number(value, double* out) except -1:
     """Read a plain number, or None as NaN; or decline. Its caller has imported NumPy's C API."""
@@ -38,9 +18,6 @@ cdef inline bint read_number(value, double* out) except -1:
     if type(value) is float:
         out[0] = PyFloat_AS_DOUBLE(value)
     elif isinstance(value, int):
-        if is_small_integer(value):
-            out[0] = small_integer(value)
-            return True
         out[0] = <double>PyLong_AsLongLongAndOverflow(value, &overflow)
     elif value is None:
         out[0] = NAN
@@ -101,34 +78,17 @@ cdef class Levels:
     cdef readonly object name
     cdef readonly list values
     cdef public bint is_declared
-    cdef dict positions
-    cdef object spellings  # what the text of the first levels looks like; catches up on use
+    cdef readonly bint is_text
+    cdef public object spellings  # for the wrapper's checks of the text, which keep tallies
+    cdef dict codes  # by level
+    cdef dict simpler_codes  # by a level's simpler form; None if several levels share it
 
     cpdef Py_ssize_t find(self, value) except -2
     cpdef Py_ssize_t add(self, value) except -2
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3
+    cdef Py_ssize_t code_of(self, level) except -2
+    cdef Py_ssize_t add_level(self, level) except -2
+    cdef Py_ssize_t append(self, level) except -2
+    cdef int spell(self, Py_ssize_t code, level) except -1
     cdef int check_kind(self, level) except -1
-    cdef Py_ssize_t append(self, level) except -1
-
-
-cdef list number_objects(const Items* items, int32_t* codes, Py_ssize_t limit)
-
-
-# Some rows of one column, which one task numbers on its own.
-cdef struct Part:
-    Items items
-    Span rows
-    int32_t* codes  # the whole column's
-    Distinct distinct
-    Py_ssize_t n_codes  # those that it wrote
-    int32_t* new_codes  # for each of its codes plus 1, what replaces it; NULL if none changes
-
-
-@cython.final
-cdef class Numbering:
-    cdef readonly cnp.ndarray codes
-    cdef list columns
-    cdef Part* parts  # column by column
-    cdef Py_ssize_t n_parts, parts_per_column, n_threads
-
-    cdef int join_parts(self, Part* parts, Py_ssize_t limit) except -1
+    cdef int check_booleans(self, list new) except -1

@@ -4,6 +4,7 @@ cimport numpy as cnp
 
 cnp.import_array()
 
+include "scalars.pxi"
 include "sequences.pxi"
 include "classes.pxi"
 include "levels.pxi"

@@ -1,22 +1,42 @@
 """From the containers that users hold to blocks, codes and a schema.
 
-A new container needs a `Source` and a line in `readers._choose_reader`; see docs/architecture.md.
+A new container needs a `Source`, and a line in `containers._choose_reader`.
 """
 
 from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema
-from fastgnb._core.values import MOST_LEVELS, Classes, Levels, matrix_from_lists
-from fastgnb._input.bad_values import bad_value_error
-from fastgnb._input.contract import Block, Rules, Table
-from fastgnb._input.label_sets import as_classes, locate, unite
-from fastgnb._input.labels import MOST_CLASSES, Labels, read_label, read_labels
-from fastgnb._input.libraries import any_lazy, is_lazy, is_sparse
+from fastgnb._core.values import (
+    GAP_TEXTS,
+    MOST_LEVELS,
+    Classes,
+    Levels,
+    is_instance,
+    matrix_from_lists,
+)
+from fastgnb._input.blocks import bad_value_error
+from fastgnb._input.containers import any_lazy, exports_arrow, is_lazy, is_sparse
+from fastgnb._input.labels import (
+    MOST_CLASSES,
+    Labels,
+    as_classes,
+    locate,
+    read_label,
+    read_labels,
+    unite,
+)
 from fastgnb._input.names import check_count, names_error
-from fastgnb._input.sources import check_not_empty
-from fastgnb._input.tables import read_row, read_table
-from fastgnb._input.targets import split_targets, take_targets
-from fastgnb._input.weights import read_weights
+from fastgnb._input.sources import Block, ReadOptions
+from fastgnb._input.spellings import check_new_levels, review_classes, review_levels
+from fastgnb._input.tables import Table, check_not_empty, read_row, read_table
+from fastgnb._input.targets import (
+    check_pairing,
+    read_weights,
+    split_targets,
+    take_columns,
+    take_targets,
+)
 
 __all__ = [
+    "GAP_TEXTS",
     "LEVEL",
     "MOST_CLASSES",
     "MOST_LEVELS",
@@ -26,14 +46,18 @@ __all__ = [
     "Classes",
     "Labels",
     "Levels",
-    "Rules",
+    "ReadOptions",
     "Schema",
     "Table",
     "any_lazy",
     "as_classes",
     "bad_value_error",
     "check_count",
+    "check_new_levels",
     "check_not_empty",
+    "check_pairing",
+    "exports_arrow",
+    "is_instance",
     "is_lazy",
     "is_sparse",
     "locate",
@@ -44,7 +68,10 @@ __all__ = [
     "read_row",
     "read_table",
     "read_weights",
+    "review_classes",
+    "review_levels",
     "split_targets",
+    "take_columns",
     "take_targets",
     "unite",
 ]

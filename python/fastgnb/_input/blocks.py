@@ -1,93 +1,74 @@
-"""From a source's batches of columns to blocks of numbers and codes."""
+"""From a source's columns to blocks of numbers and codes, and the errors for those that fail."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastgnb._core.blocks import ColumnView, DenseBlock, SparseBlock, is_readable
-from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema
-from fastgnb._core.values import Levels, read_numbers
-from fastgnb._input.columns import Column, Numbered, TextFound, as_float64, as_numbers
-from fastgnb._input.contract import Block
-from fastgnb._input.sources import Holds, Source, gaps, row_slices
-from fastgnb._input.values import is_number_text, shown, unusable
+from fastgnb._core import values
+from fastgnb._core.blocks import DenseBlock, SparseBlock, is_readable
+from fastgnb._core.rows import LEAST_UNSEEN_ROWS, LEVEL, NUMBER, UNDECIDED, Schema
+from fastgnb._core.values import GAP_CODE, UNSEEN_CODE, Levels, as_level, is_time, plain, shown
+from fastgnb._errors import warn
+from fastgnb._input.columns import Column, NotNumbers, Numbered, as_float64, as_numbers, gaps
+from fastgnb._input.sources import BLOCK_VALUES, Block, ColumnType, Source, row_slices
+from fastgnb._input.spellings import is_number_text
 from fastgnb._types import Array
 
 # Slicing a column takes microseconds, so a block needs enough rows to be worth it.
 LEAST_BLOCK_ROWS = 256
-_UNUSABLE = {Holds.TIMES, Holds.COMPLEX, Holds.OTHER}
+_UNUSABLE = {ColumnType.TIMES, ColumnType.COMPLEX, ColumnType.OTHER}
+# Copied rows are padded to whole vectors, by fewer columns than this.
+_PADDING = 8
+# A message names at most this many bad columns.
+_MOST_NAMED = 100
+# Some rows of all columns, after the number of the first.
+_Run: TypeAlias = tuple[int, Sequence[Column]]
 
 
 def check_types(source: Source, schema: Schema) -> bool:
     """Refuse columns that no feature can be read from. Say if the numeric ones are all float32."""
-    holds: Sequence[Holds] = source.holds()
-    kinds = schema.kinds or (NUMBER,) * schema.n_features
-    if not _UNUSABLE.isdisjoint(holds):
-        for j, (kind, held) in enumerate(zip(kinds, holds, strict=True)):
-            if held is Holds.COMPLEX and kind != UNDECIDED:
-                name = schema.name_of(j)
-                raise ValueError(f"Complex data not supported: column {name!r} of X is complex.")
-            if held in _UNUSABLE and kind != UNDECIDED:
-                raise unusable(schema.name_of(j), held)
+    types = source.types()
+    if _unusable_types(types, schema):
+        with closing(_runs(source, schema)) as runs:
+            raise _columns_error(source, schema, runs)
     if not schema.has_only_numbers:
-        holds = [held for kind, held in zip(kinds, holds, strict=True) if kind == NUMBER]
-    return set(holds) == {Holds.SINGLES}
+        types = [each for kind, each in zip(_kinds(schema), types, strict=True) if kind == NUMBER]
+    return set(types) == {ColumnType.SINGLES}
 
 
-def as_blocks(parts: Iterable[DenseBlock | SparseBlock]) -> Iterator[Block]:
-    first_row = 0
-    for numbers in parts:
-        if n_rows := len(numbers):
-            yield Block(first_row, numbers, None)
-            first_row += n_rows
+def _kinds(schema: Schema) -> tuple[int, ...]:
+    return schema.kinds or (NUMBER,) * schema.n_features
+
+
+def _unusable_types(types: Sequence[ColumnType], schema: Schema) -> list[int]:
+    # scikit-learn would count a duration in its own unit, so GaussianNB takes none.
+    unusable = _UNUSABLE if schema.kinds else {*_UNUSABLE, ColumnType.DURATIONS}
+    if unusable.isdisjoint(types):
+        return []
+    return [
+        j for j, kind in enumerate(_kinds(schema)) if types[j] in unusable and kind != UNDECIDED
+    ]
 
 
 def make_blocks(source: Source, schema: Schema, learning: bool) -> Iterator[Block]:
-    runs = _runs(source, schema)
-    try:
-        for first_row, columns in runs:
+    # A traceback must not keep a database's result open.
+    with closing(_runs(source, schema)) as runs:
+        for run in runs:
             try:
-                block = _as_block(first_row, columns, schema, learning)
-            except TextFound as found:
-                rest = chain([(first_row, columns)], runs)
-                raise _text_error(schema, found.feature, rest) from None
+                block = _as_block(*run, schema, learning)
+            except NotNumbers:
+                raise _columns_error(source, schema, chain([run], runs)) from None
             yield block
-    finally:
-        # A traceback must not keep a database's result open.
-        runs.close()
 
 
-def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: bool) -> Block:
-    if schema.has_only_numbers and (whole := _all_at_once(columns)) is not None:
-        return Block(first_row, whole, None)
-    n_rows = len(columns[0])
-    numbers: list[Array | ColumnView] = []
-    categorical = []
-    for j, kind in enumerate(schema.kinds or (NUMBER,) * schema.n_features):
-        if kind == LEVEL:
-            categorical.append(columns[j])
-        elif kind == UNDECIDED:
-            numbers.append(gaps(n_rows))
-        elif is_readable(columns[j]):
-            numbers.append(columns[j])
-        else:
-            try:
-                numbers.append(as_numbers(columns[j], schema.name_of(j), first_row))
-            except TextFound as found:
-                found.feature = j
-                raise
-    codes = _codes(categorical, schema.levels, learning) if categorical else None
-    return Block(first_row, DenseBlock(numbers or np.empty((n_rows, 0))), codes)
-
-
-def _runs(source: Source, schema: Schema) -> Generator[tuple[int, Sequence[Column]]]:
-    """Each run's first row and its columns."""
+def _runs(source: Source, schema: Schema) -> Generator[_Run]:
     first_row = 0
-    for batch in source.batches(range(schema.n_features)):
+    for batch in source.batches():
         for columns in _cut(batch, len(schema.levels)):
             yield first_row, columns
             first_row += len(columns[0])
@@ -101,43 +82,190 @@ def _cut(batch: Sequence[Column], n_categorical: int) -> Iterable[Sequence[Colum
     n_converted = max(len(batch) - sum(map(is_readable, batch)), n_categorical)
     # A code takes half the room of a number.
     n_converted -= n_categorical // 2
-    if n_converted == 0:
+    if n_converted == 0 or len(slices := row_slices(n_rows, n_converted, LEAST_BLOCK_ROWS)) == 1:
         return [batch]
-    slices = row_slices(n_rows, n_converted, LEAST_BLOCK_ROWS)
     return ([column[rows] for column in batch] for rows in slices)
 
 
-def _all_at_once(columns: Sequence[Any]) -> DenseBlock | None:
-    """A block of plain numbers, without a Python call for each column."""
-    if not isinstance(columns, np.ndarray):
-        return DenseBlock(list(columns)) if all(map(is_readable, columns)) else None
-    if columns.dtype.kind in "biuf":
-        return DenseBlock(as_float64(columns.T))
-    if columns.dtype.kind != "O":
+def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: bool) -> Block:
+    if schema.has_only_numbers and (matrix := _as_matrix(columns)) is not None:
+        return Block(first_row, DenseBlock(matrix), None)
+    n_rows = len(columns[0])
+    numbers: list[Any] = []
+    categorical = []
+    for kind, column in zip(_kinds(schema), columns, strict=True):
+        if kind == LEVEL:
+            categorical.append(column)
+        elif kind == UNDECIDED:
+            numbers.append(gaps(n_rows))
+        else:
+            numbers.append(
+                column if is_readable(column) else as_numbers(column, bool(schema.kinds))
+            )
+    codes = None
+    if categorical:
+        numbered = Numbered(categorical)
+        found = _encode(schema.levels, numbered, learning)
+        if first_row == 0 and n_rows >= LEAST_UNSEEN_ROWS and not learning:
+            _warn_if_all_unseen(schema.levels, found, numbered)
+        codes = numbered.finish(found)
+    return Block(first_row, DenseBlock(numbers or np.empty((n_rows, 0))), codes)
+
+
+def _as_matrix(columns: Sequence[Any]) -> Array | None:
+    """A transposed array as plain numbers, without a Python call for each column."""
+    if not isinstance(columns, np.ndarray) or columns.dtype.kind not in "biufO":
         return None
-    numbers, others = read_numbers(columns.T)
-    return None if others else DenseBlock(numbers.reshape(columns.T.shape))
+    if columns.dtype.kind != "O":
+        return as_float64(columns.T)
+    numbers, others = values.read_numbers(columns.T)
+    return None if others else numbers.reshape(columns.T.shape)
 
 
-def _codes(columns: list[Column], levels: tuple[Levels, ...], learning: bool) -> Array:
-    numbered = Numbered(columns)
-    return numbered.finish(
-        [known.encode(numbered.distinct(j), learning) for j, known in enumerate(levels)]
-    )
-
-
-def _text_error(schema: Schema, j: int, runs: Iterable[tuple[int, Sequence[Column]]]) -> ValueError:
-    """Blame text that is no number, wherever in the column it is; or else advise converting."""
-    name, first = schema.name_of(j), None
-    advice = " MixedNB learns from text as it is." if schema.kinds is None else ""
-    for first_row, columns in runs:
+def _encode(all_levels: Sequence[Levels], numbered: Numbered, learning: bool) -> list[list[int]]:
+    """Each column's code for each of its distinct values. An error covers all bad columns."""
+    found, errors = [], {}
+    for j, levels in enumerate(all_levels):
         try:
-            as_numbers(columns[j], name, first_row)
-        except TextFound as found:
-            for text, row in sorted(found.texts.items(), key=lambda item: item[1]):
-                if not is_number_text(text):
-                    return unusable(name, f"the text {shown(text)}", row, advice)
-                first = first or f"the text {shown(text)} in column {name!r}, row {row}"
-    return ValueError(
-        f"X has {first}. All the text in that column is numbers: convert the column to numbers."
-    )
+            found.append(levels.encode(numbered.distinct(j), learning))
+        except ValueError as error:
+            errors[j] = str(error)
+    if errors:
+        raise ValueError(_listed(errors, "\n"))
+    return found
+
+
+def _warn_if_all_unseen(
+    all_levels: Sequence[Levels], found: list[list[int]], numbered: Numbered
+) -> None:
+    for j, codes in enumerate(found):
+        n_unseen, levels = codes.count(UNSEEN_CODE), all_levels[j]
+        if n_unseen > 1 and n_unseen + codes.count(GAP_CODE) == len(codes) and len(levels):
+            warn(
+                f"Column {levels.name!r} has none of the levels of training, and so is skipped. "
+                f"It has {shown(numbered.distinct(j)[codes.index(UNSEEN_CODE)])}, where "
+                f"training had {shown(levels.values[0])}. Check that it is read as it was then."
+            )
+
+
+def count_levels(source: Source, schema: Schema) -> int:
+    """Count by the levels' hashes, which take a twentieth of their room. Raises past the limit."""
+    total = 0
+    for j in schema.categorical.tolist() if source.shape[0] else ():
+        name, hashes = schema.name_of(j), []
+        for _, columns in _runs(source, schema):
+            levels = (as_level(value, name) for value in Numbered([columns[j]]).distinct(0))
+            hashes.append(
+                np.fromiter((hash(each) for each in levels if each is not None), np.int64)
+            )
+        ordered = np.concatenate(hashes)
+        ordered.sort()
+        n_levels = len(ordered) - np.count_nonzero(ordered[1:] == ordered[:-1])
+        if n_levels > values.MOST_LEVELS:
+            raise values.too_many_levels(name)
+        total += int(n_levels)
+    return total
+
+
+def _columns_error(source: Source, schema: Schema, runs: Iterable[_Run]) -> ValueError:
+    """Name every column that has values of the wrong type, so that one attempt shows them all."""
+    types, kinds = source.types(), _kinds(schema)
+    faults = {
+        j: f"{types[j]} in column {schema.name_of(j)!r}" for j in _unusable_types(types, schema)
+    }
+    # Such a column is searched on, as one odd value is mostly why all of it was read as text.
+    number_texts: dict[int, str] = {}
+    for first_row, columns in runs:
+        for j in [j for j, kind in enumerate(kinds) if kind == NUMBER and j not in faults]:
+            try:
+                as_numbers(columns[j], schema.kinds is not None)
+            except NotNumbers as error:
+                found = sorted(error.found, key=lambda each: (is_number_text(each[1]), each[0]))
+                row, value = found[0]
+                place = (
+                    f"{_described(value)} in column {schema.name_of(j)!r}, row {first_row + row}"
+                )
+                (number_texts if is_number_text(value) else faults).setdefault(j, place)
+        if source.shape[0] is None and number_texts.keys() <= faults.keys():
+            break  # a stream may be endless
+    sentences = []
+    if ColumnType.COMPLEX in [types[j] for j in faults]:
+        sentences.append("Complex data not supported.")
+    if faults:
+        those, them = ("that column", "it") if len(faults) == 1 else ("those columns", "them")
+        sentences.append(f"X has {_listed(faults)}. Encode {those} as numbers, or drop {them}.")
+        if schema.kinds is None and any(each.startswith("the text") for each in faults.values()):
+            sentences.append("MixedNB learns from text as it is.")
+    if number_texts := {j: place for j, place in number_texts.items() if j not in faults}:
+        sentences.append(
+            f"X has {_listed(number_texts)}. Where all of a column's text is numbers, as there, "
+            "convert the column to numbers."
+        )
+    return ValueError(" ".join(sentences))
+
+
+def _described(value: Any) -> str:
+    if isinstance(value := plain(value), str | bytes):
+        return f"the text {shown(value)}"
+    if is_time(value):
+        return "a date or time"
+    return "a complex number" if isinstance(value, complex) else f"a {type(value).__name__}"
+
+
+def _listed(by_column: dict[int, str], separator: str = "; ") -> str:
+    items = [by_column[j] for j in sorted(by_column)]
+    if len(items) > _MOST_NAMED:
+        items[_MOST_NAMED:] = [f"and {len(items) - _MOST_NAMED:,} more"]
+    return separator.join(items)
+
+
+def bad_value_error(
+    block: Block, schema: Schema, skip_gaps: bool, may_ignore_advice: str
+) -> ValueError:
+    """Say why a kernel refused a block: gaps, with the given advice; infinity; or huge values."""
+    numeric = schema.numeric.tolist()
+    # By feature: its first bad value's row, and the value.
+    bad = {numeric[j]: found for j, found in _bad_numbers(block.numbers, skip_gaps).items()}
+    if not skip_gaps and block.codes is not None:
+        for j, is_gap in zip(schema.categorical.tolist(), block.codes < 0, strict=True):
+            if is_gap.any():
+                bad[j] = int(is_gap.argmax()), np.nan
+    if not bad:
+        return ValueError(
+            "X has values too large for a variance (over 1e150): rescale the features."
+        )
+    first = min(bad, key=lambda j: (bad[j][0], j))
+    row, value = bad.pop(first)
+    place = f"in column {schema.name_of(first)!r}, row {block.first_row + row}."
+    if bad:
+        others = _listed({j: repr(schema.name_of(j)) for j in bad}, ", ")
+        place += f" Other columns with values that cannot be used: {others}."
+    if np.isnan(value):
+        return ValueError(
+            f"Input X contains NaN or a missing value (null, masked or absent) {place} "
+            + may_ignore_advice
+        )
+    return ValueError(f"Input X contains infinity or a value too large for float64 {place}")
+
+
+def _bad_numbers(
+    numbers: DenseBlock | SparseBlock, skip_gaps: bool
+) -> dict[int, tuple[int, float]]:
+    """For each column that has a bad value, the first one's row, and the value."""
+
+    def are_bad(values: Array) -> Array:
+        return np.isinf(values) if skip_gaps else ~np.isfinite(values)
+
+    found: dict[int, tuple[int, float]] = {}
+    if isinstance(numbers, SparseBlock):
+        for at in np.flatnonzero(are_bad(numbers.values))[:BLOCK_VALUES].tolist():
+            if (j := int(numbers.columns[at])) not in found:
+                found[j] = int(numbers.starts.searchsorted(at, "right")) - 1, numbers.values[at]
+        return found
+    n_columns = numbers.n_features
+    for rows in row_slices(len(numbers) if n_columns else 0, n_columns + _PADDING):
+        is_bad = are_bad(part := numbers.rows(rows.start, rows.stop))
+        for j in np.flatnonzero(is_bad.any(axis=0)).tolist():
+            row = int(is_bad[:, j].argmax())
+            found.setdefault(j, (rows.start + row, part[row, j]))
+    return found

@@ -2,163 +2,156 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import partial
 from typing import Any
 
 from fastgnb._core.arrow import ArrowColumn, ArrowStream, ArrowType
-from fastgnb._core.blocks import DenseBlock
-from fastgnb._input.columns import Column
-from fastgnb._input.from_numpy import read_array_like
-from fastgnb._input.libraries import is_in_memory, is_instance
+from fastgnb._core.values import is_instance
+from fastgnb._input.columns import Column, gaps, joined
 from fastgnb._input.sources import (
+    BLOCK_VALUES,
+    Block,
     Columns,
-    Holds,
+    ColumnType,
     InPlace,
     Source,
-    check_dimensions,
-    gaps,
     map_distinct,
 )
 
-# Enough that learning a part takes longer than merging its model: 32 MB of doubles.
-PART_VALUES = 2**22
-# Up to this many rows, pyarrow copies a column into a matrix faster than it exports the column.
-SHORT_TABLE = 128
-# The copy has a fixed cost, which this many columns repay.
-LEAST_COPIED_COLUMNS = 16
-_UNSIGNED_128 = ArrowType("_plu128", None)
-_HOLDS_BY_FORMAT = {"f": Holds.SINGLES, "e": Holds.SINGLES, "b": Holds.BOOLEANS, "n": Holds.GAPS}
+_TYPES_BY_FORMAT = {
+    **dict.fromkeys("fe", ColumnType.SINGLES),
+    "b": ColumnType.BOOLEANS,
+    "n": ColumnType.GAPS,
+}
 
 
-def holds_of_arrow(kind: ArrowType) -> Holds:
+def type_of_arrow(kind: ArrowType) -> ColumnType:
+    if (kind.dictionary or kind).format.startswith("t"):
+        return ColumnType.DURATIONS if kind.is_numeric else ColumnType.TIMES
     if not (kind.is_numeric or kind.is_text):
-        return Holds.TIMES if (kind.dictionary or kind).format.startswith("t") else Holds.OTHER
+        return ColumnType.OTHER
     if kind.dictionary is not None:
-        return Holds.CATEGORIES
-    return Holds.TEXT if kind.is_text else _HOLDS_BY_FORMAT.get(kind.format, Holds.NUMBERS)
+        return ColumnType.CATEGORIES
+    return (
+        ColumnType.TEXT if kind.is_text else _TYPES_BY_FORMAT.get(kind.format, ColumnType.NUMBERS)
+    )
 
 
-def open_stream(data: Any) -> ArrowStream:
-    stream = ArrowStream(data)
-    if is_instance(data, "duckdb", "DuckDBPyRelation"):
-        # DuckDB exports these as signed decimals, so the upper half would be read as negative.
-        for j, kind in enumerate(data.types):
-            if stream.types[j].format.startswith("d:") and str(kind) == "UHUGEINT":
-                stream.types[j] = _UNSIGNED_128
-    return stream
-
-
-def read_column(column: Any, n_rows: int) -> tuple[Holds, Sequence[Column]]:
-    """What one exported column holds, and its chunks."""
-    stream = ArrowStream(column)
+def read_column(stream: ArrowStream) -> tuple[ColumnType, Column]:
+    """All of an exported column."""
     if stream.names is not None:
-        return Holds.OTHER, [gaps(n_rows)]
-    return holds_of_arrow(stream.types[0]), [chunk for (chunk,) in stream]
+        return ColumnType.OTHER, gaps(sum(len(batch[0]) for batch in stream if batch))
+    return type_of_arrow(stream.types[0]), joined([chunk for (chunk,) in stream])
 
 
 class ArrowTable(Source):
-    """A stream of batches, of which only the current one is held."""
+    """A stream of batches, of which only a few are held. `export` starts it again, if it can be.
 
-    def __init__(self, stream: ArrowStream, n_rows: int | None) -> None:
-        self.names, self.n_rows, self.n_columns = stream.names, n_rows, len(stream.types)
-        self._stream, self._types = stream, set(stream.types)
+    `first` has the names and the types. It is also the first stream to be read, if `is_whole`.
+    """
+
+    def __init__(
+        self,
+        export: Callable[[], ArrowStream],
+        first: ArrowStream,
+        n_rows: int | None,
+        is_whole: bool = True,
+    ) -> None:
+        self.names, self.shape = first.names, (n_rows, len(first.types))
+        self._export, self._unread = export, [first] if is_whole else []
+        self._types, self._positions = first.types, range(len(first.types))
+
+    def _open(self) -> ArrowStream:
+        return self._unread.pop() if self._unread else self._export()
+
+    def types(self) -> Sequence[ColumnType]:
+        return map_distinct(type_of_arrow, [self._types[j] for j in self._positions])
+
+    def select(self, positions: Sequence[int]) -> Source:
+        some: Any = copy(self)
+        some.names, some.shape = self.names_at(positions), (self.shape[0], len(positions))
+        some._positions = [self._positions[j] for j in positions]
+        return some  # type: ignore[no-any-return]
 
     def in_place(self) -> InPlace | None:
-        if not all(kind.is_readable for kind in self._types):
+        types = set(self._types)
+        if not (isinstance(self._positions, range) and all(kind.is_readable for kind in types)):
             return None
-        return self, [kind.format for kind in self._types] == ["f"]
+        return self._blocks, [kind.format for kind in types] == ["f"]
 
-    def __iter__(self) -> Iterator[DenseBlock]:
-        return iter(self._open().next_block, None)
+    def _blocks(self) -> Iterator[Block]:
+        first_row = 0
+        for numbers in iter(self._open().next_block, None):
+            yield Block(first_row, numbers, None)
+            first_row += len(numbers)
 
-    def holds(self) -> Sequence[Holds]:
-        return map_distinct(holds_of_arrow, self._stream.types)
-
-    def batches(self, positions: Sequence[int]) -> Iterator[Sequence[ArrowColumn]]:
-        if positions == range(self.n_columns):
-            return self._all_columns()
-        return ([batch[j] for j in positions] for batch in self._all_columns())
-
-    def columns_of(self, batches: Sequence[Sequence[Column]], positions: Sequence[int]) -> Columns:
-        """Some columns of batches that were read from this stream."""
-        holds, names = self.holds(), self.names or ()
-        return Columns(
-            tuple(names[j] for j in positions),
-            None,
-            [(holds[j], [batch[j] for batch in batches]) for j in positions],
-        )
-
-    def parts(self) -> Iterator[ArrowTable]:
-        """The stream as tables of a few batches each. The last may be empty."""
-        held, n_values = [], 0
-        for batch in self._all_columns():
+    def parts(self, n_values: int) -> Iterator[Columns]:
+        """The stream as tables of so many values, or one batch more. The last may be empty."""
+        held, n_rows = [], 0
+        for batch in self._open():
             held.append(batch)
-            n_values += len(batch) * len(batch[0])
-            if n_values >= PART_VALUES:
-                yield _Part(self._stream, held)
-                held, n_values = [], 0
-        yield _Part(self._stream, held)
+            n_rows += len(batch[0])
+            if n_rows * len(batch) >= n_values:
+                yield self._joined(held, n_rows)
+                held, n_rows = [], 0
+        yield self._joined(held, n_rows)
 
-    def _all_columns(self) -> Iterator[Sequence[ArrowColumn]]:
-        return self._open()
+    def _joined(self, batches: list[list[ArrowColumn]], n_rows: int) -> Columns:
+        columns = [joined([batch[j] for batch in batches]) for j in self._positions]
+        return Columns(self.names, (n_rows, len(columns)), self.types(), columns)
 
-    def _open(self) -> ArrowStream:
-        return self._stream
+    def columns(self) -> Columns:
+        (whole,) = self.parts(sys.maxsize)
+        return whole
+
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        rest, vectors = super().split(taken, others)
+        if rest.shape[0] > 0:
+            # The rows are held now, but the user's own X is still one that cannot be read again.
+            rest.shape = self.shape[0], len(others)
+        return rest, vectors
+
+    def batches(self) -> Iterator[Sequence[Column]]:
+        for part in self.parts(4 * BLOCK_VALUES):
+            yield from part.batches()
 
 
-class _Part(ArrowTable):
-    """Batches that were read from a stream."""
-
-    def __init__(self, stream: ArrowStream, held: Sequence[Sequence[ArrowColumn]]) -> None:
-        super().__init__(stream, None)
-        self._held = held
-
-    def __iter__(self) -> Iterator[DenseBlock]:
-        return map(DenseBlock, self._held)
-
-    def _all_columns(self) -> Iterator[Sequence[ArrowColumn]]:
-        return iter(self._held)
-
-
-class _ShortTable(ArrowTable):
-    """A few rows of many columns, in a table or a batch of pyarrow's."""
-
-    def __init__(self, stream: ArrowStream, table: Any) -> None:
-        super().__init__(stream, len(table))
+class _PyarrowTable(ArrowTable):
+    def __init__(self, table: Any) -> None:
+        super().__init__(partial(ArrowStream, table), ArrowStream(table), len(table))
         self._table = table
 
-    def __iter__(self) -> Iterator[DenseBlock]:
-        types = {kind.dtype for kind in self._types}
-        # A tensor takes neither the null type nor booleans.
-        if not types.isdisjoint({None, "?"}):
-            return super().__iter__()
-        matrix = self._table.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        return iter([DenseBlock(matrix)])
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        return self._table.select(others), list(map(self._table.column, taken))
 
 
-class Relation(ArrowTable):
-    """A DuckDB query. A connection runs one at a time, so it starts only once y has been read."""
-
-    def __init__(self, relation: Any) -> None:
-        super().__init__(open_stream(relation.limit(0)), None)
-        self._stream.close()
-        self._relation = relation
-
-    def _open(self) -> ArrowStream:
-        # Older versions export a relation only once, so each reading gets a new one.
-        return open_stream(self._relation.project("*"))
-
-
-def read_arrow(X: Any) -> Source:
-    stream = ArrowStream(X)
+def read_arrow(data: Any) -> Source:
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        return _PyarrowTable(data)
+    stream = ArrowStream(data)
     if stream.names is None:
-        if stream.types[0].is_numeric or stream.types[0].is_text:
-            check_dimensions((0,))
-        # A column of lists may still convert to a matrix.
-        return read_array_like(X)
-    if not is_in_memory(X):
-        return ArrowTable(stream, None)
-    is_short_and_wide = 0 < len(X) <= SHORT_TABLE and len(stream.names) >= LEAST_COPIED_COLUMNS
-    if is_short_and_wide and hasattr(X, "to_tensor"):
-        return _ShortTable(stream, X)
-    return ArrowTable(stream, len(X))
+        return Columns.vector(*read_column(stream))
+    is_array = is_instance(data, "pyarrow", "Array", "ChunkedArray")
+    return ArrowTable(partial(ArrowStream, data), stream, len(data) if is_array else None)
+
+
+def read_relation(relation: Any) -> Source:
+    """A DuckDB query. It runs only when its rows are asked for."""
+
+    def export() -> ArrowStream:
+        # Older versions export a relation only once, so each reading gets a new one.
+        return _relation_stream(relation.project("*"))
+
+    return ArrowTable(export, _relation_stream(relation.limit(0)), None, is_whole=False)
+
+
+def _relation_stream(relation: Any) -> ArrowStream:
+    stream = ArrowStream(relation)
+    # DuckDB exports these as signed decimals, so the upper half would be read as negative.
+    for j, kind in enumerate(relation.types):
+        if stream.types[j].format.startswith("d:") and str(kind) == "UHUGEINT":
+            stream.types[j] = ArrowType("d:38,0", is_unsigned=True)
+    return stream

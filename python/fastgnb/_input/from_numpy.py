@@ -1,84 +1,113 @@
-"""Reading NumPy's arrays, and whatever converts to one."""
+"""Reading NumPy's arrays, nested lists, and whatever converts to an array."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Real
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastgnb._core.blocks import DenseBlock, is_readable
-from fastgnb._core.rows import field_names
-from fastgnb._input.columns import Column, as_float64
-from fastgnb._input.libraries import is_instance, is_masked
+from fastgnb._core.rows import numpy_fields
+from fastgnb._core.values import is_instance
 from fastgnb._input.names import column_names
-from fastgnb._input.sources import Holds, InPlace, Source, check_dimensions, holds_of, row_slices
+from fastgnb._input.sources import (
+    Columns,
+    ColumnType,
+    InPlace,
+    Source,
+    one_block,
+    row_slices,
+    type_of,
+)
 from fastgnb._types import Array
 
 
-class Matrix(Source):
-    """A two-dimensional array, which may be masked. Its batches are transposed arrays."""
+class NumpyArray(Source):
+    """An array of any shape, which may be masked. A matrix's batches are transposed arrays."""
 
     def __init__(self, array: Array, names: tuple[Any, ...] | None = None) -> None:
-        self.names, self._array = names, array
-        self.n_rows, self.n_columns = array.shape
+        self.names, self.shape, self._array = names, array.shape, array
+
+    def columns(self) -> Columns:
+        values = _unmasked(self._array)
+        columns = list(values.T) if values.ndim == 2 else [values.reshape(-1)]
+        return Columns(self.names, self.shape, [type_of(self._array.dtype)] * len(columns), columns)
+
+    def types(self) -> Sequence[ColumnType]:
+        return [type_of(self._array.dtype)] * self.shape[1]
+
+    def batches(self) -> Iterator[Any]:
+        for rows in row_slices(*self.shape):
+            yield _unmasked(self._array[rows]).T
 
     def in_place(self) -> InPlace | None:
         array = self._array
-        if not is_readable(array) or (type(array) is not np.ndarray and is_masked(array)):
+        if not is_readable(array) or (type(array) is not np.ndarray and _is_masked(array)):
             return None
-        return [DenseBlock(array)], array.dtype.char == "f"
+        return one_block(DenseBlock(array), array.dtype.char == "f")
 
-    def holds(self) -> Sequence[Holds]:
-        return [holds_of(self._array.dtype)] * self.n_columns
-
-    def batches(self, positions: Sequence[int]) -> Iterator[Any]:
-        columns = slice(None) if positions == range(self.n_columns) else list(positions)
-        for rows in row_slices(len(self._array), len(positions)):
-            yield _unmasked(self._array[rows][:, columns]).T
+    def as_row(self) -> Source:
+        return NumpyArray(self._array.reshape(1, -1))
 
 
-class StructuredArray(Source):
+class StructuredArray(Columns):
     """A vector of records, whose fields are the columns."""
 
     def __init__(self, array: Array) -> None:
-        self.names = field_names(array.dtype)
-        self.n_rows, self.n_columns = len(array), len(self.names)
-        self._columns = [array[name] for name in self.names]
+        names = numpy_fields(array)
+        fields = [array[name] for name in names]
+        types = [type_of(field.dtype) if field.ndim == 1 else ColumnType.OTHER for field in fields]
+        super().__init__(names, (len(array), len(names)), types, list(map(_unmasked, fields)))
+        self._array = array
 
-    def holds(self) -> Sequence[Holds]:
-        return [holds_of(c.dtype) if c.ndim == 1 else Holds.OTHER for c in self._columns]
+    def in_place(self) -> InPlace | None:
+        return None if ColumnType.OTHER in self.types() else super().in_place()
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Sequence[Column]]:
-        for rows in row_slices(len(self._columns[0]), len(positions)):
-            yield [_unmasked(self._columns[j][rows]) for j in positions]
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        names = self.names or ()
+        return self._array[[names[j] for j in others]], [self._array[names[j]] for j in taken]
+
+
+def _is_masked(values: object) -> bool:
+    return is_instance(values, "numpy.ma", "MaskedArray")
 
 
 def _unmasked(values: Array) -> Array:
     """A plain array, with gaps for the masked values."""
     plain = np.asarray(values)
-    if not (is_masked(values) and np.ma.is_masked(values)):
+    if plain is values or not (_is_masked(values) and np.ma.is_masked(values)):
         return plain
     mask = np.ma.getmaskarray(values)
-    if plain.dtype.kind in "iuf":
-        return np.where(mask, np.nan, as_float64(plain))
+    if plain.dtype.kind in "fMm":
+        return np.where(
+            mask, np.array("nan" if plain.dtype.kind == "f" else "NaT", plain.dtype), plain
+        )
     return np.where(mask, None, plain.astype(object))  # type: ignore[call-overload, no-any-return]
 
 
 def read_array(array: Array, names: tuple[Any, ...] | None = None) -> Source:
-    if array.ndim != 2:
-        if array.ndim == 1 and array.dtype.names:
-            return StructuredArray(array)
-        check_dimensions(array.shape)
-    return Matrix(array, names)
+    if array.dtype.names and array.ndim == 1:
+        return StructuredArray(array)
+    return NumpyArray(array, names)
+
+
+def read_array_like(data: Any) -> Source:
+    array = np.asanyarray(data)
+    if is_instance(data, "xarray", "DataArray"):
+        labels = data.indexes.get(data.dims[-1]) if data.dims else None
+    else:
+        labels = data.columns if hasattr(type(data), "columns") else None
+    if labels is None or array.shape[1:] != (len(labels),):
+        return read_array(array)
+    return read_array(array, column_names(list(labels)))
 
 
 def read_lists(rows: Sequence[Any]) -> Source:
     """Nested sequences that are not all plain numbers."""
     examples = dict(zip(map(type, rows), rows, strict=True)).values()
     try:
-        if any(map(is_masked, examples)):
+        if any(map(_is_masked, examples)):
             return read_array(np.ma.array(rows))
         # Left alone, NumPy would turn numbers into text, and booleans into numbers.
         has_lists = any(isinstance(row, list | tuple) for row in examples)
@@ -88,22 +117,3 @@ def read_lists(rows: Sequence[Any]) -> Source:
     except ValueError as error:
         raise ValueError(f"The rows of X must all have the same length: {error}") from None
     return read_array(np.array(rows, object) if array.dtype.kind in "US" else array)
-
-
-def read_array_like(X: Any, is_row: bool = False) -> Source:
-    array = np.array([[X]]) if isinstance(X, Real) else np.asanyarray(X)
-    if array.ndim == 0:
-        advice = ""
-        if isinstance(X, Mapping):
-            advice = " Put a dict of columns into a frame, or one row into a list."
-        elif isinstance(X, Iterable) and not isinstance(X, str | bytes | np.ndarray):
-            advice = " Make a list of it."
-        raise ValueError(f"Expected 2D array, got {type(X).__name__} instead.{advice}")
-    if is_row and array.ndim == 1 and not array.dtype.names:
-        array = array.reshape(1, -1)
-    if is_instance(X, "xarray", "DataArray"):
-        labels = X.indexes.get(X.dims[-1])
-    else:
-        labels = X.columns if hasattr(type(X), "columns") else None
-    has_labels = labels is not None and array.shape[1:] == (len(labels),)
-    return read_array(array, column_names(list(labels)) if has_labels else None)

@@ -6,120 +6,126 @@ Nothing here may use polars' thread pool, which hangs in a forked process. That 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
-
-import numpy as np
-import polars as pl
 
 from fastgnb._core.arrow import ArrowStream, ArrowType
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.values import as_objects, matrix_from_lists
-from fastgnb._input.columns import Coded, Column, Lazy
-from fastgnb._input.from_arrow import ArrowTable, holds_of_arrow, read_column
-from fastgnb._input.sources import Columns, Frame, Holds, InPlace, Source, gaps, map_distinct
+from fastgnb._input.columns import Column, Encoded, joined
+from fastgnb._input.from_arrow import ArrowTable, read_arrow, read_column, type_of_arrow
+from fastgnb._input.sources import Columns, ColumnType, InPlace, Source, map_distinct, one_block
 from fastgnb._types import Array
 
-# Up to this many rows, polars lists a column's values faster than it exports the column.
+# Up to this many rows, polars lists a column's numbers faster than it exports the column.
 SHORT_FRAME = 12
 # Up to this many values, a copy that polars may make is cheaper than asking if it would.
 SMALL_FRAME = 2**20
 # Up to this many values, polars fetches them faster one by one.
 FEW_VALUES = 50
+# Arrow's format for each of polars' plain numbers, by the name of its class.
 _NUMBER_FORMATS = {
-    pl.Float64: "g", pl.Float32: "f", pl.Boolean: "b",
-    pl.Int8: "c", pl.Int16: "s", pl.Int32: "i", pl.Int64: "l",
-    pl.UInt8: "C", pl.UInt16: "S", pl.UInt32: "I", pl.UInt64: "L",
+    "Float64": "g", "Float32": "f", "Boolean": "b",
+    "Int8": "c", "Int16": "s", "Int32": "i", "Int64": "l",
+    "UInt8": "C", "UInt16": "S", "UInt32": "I", "UInt64": "L",
 }  # fmt: skip
-_NUMBER_TYPES = {kind: ArrowType(format, None) for kind, format in _NUMBER_FORMATS.items()}
 # Older versions export other types wrongly from a series, or crash.
-_PLAIN_TYPES = {*_NUMBER_TYPES, pl.String, pl.Null}
+_PLAIN_TYPES = {*_NUMBER_FORMATS, "String", "Null"}
 
 
-class PolarsFrame(Frame):
+def check_polars() -> None:
+    pl = sys.modules["polars"]
+    if not hasattr(pl.Series, "__arrow_c_stream__"):
+        raise ValueError(
+            f"Reading polars needs version 1.3 or later, but this is {pl.__version__}."
+        )
+
+
+class PolarsFrame(Source):
+    _opened: Source | None = None
+
     def __init__(self, frame: Any) -> None:
-        if isinstance(frame, pl.LazyFrame):
-            raise ValueError("X is a polars LazyFrame: call collect() first.")
-        self.names, self._frame = tuple(frame.columns), frame
-        self.n_rows, self.n_columns = frame.shape
+        # The export trusts the types. A clone keeps them, even if another thread replaces a column.
+        self._frame = frame = frame.clone()
+        self.names, self.shape = tuple(frame.columns), frame.shape
+        self._classes = list(map(type, frame.dtypes))
+        self._class_names = {kind.__name__ for kind in set(self._classes)}
 
-    @cached_property
-    def _types(self) -> list[Any]:
-        # The export trusts these. A clone keeps them, even if another thread replaces a column.
-        self._frame = self._frame.clone()
-        return list(map(type, self._frame.dtypes))
+    def _open(self) -> Source:
+        """Plain columns are exported together, which is several times quicker than one by one."""
+        frame, (n_rows, n_columns) = self._frame, self.shape
+        if self._opened is not None:
+            return self._opened
+        if self._class_names <= _PLAIN_TYPES and (
+            n_rows * n_columns <= SMALL_FRAME or max(frame.n_chunks("all")) == 1
+        ):
+            self._opened = ArrowTable(self._export, self._export(), n_rows)
+        else:
+            types, columns = zip(*map(_read, frame.get_columns()), strict=True)
+            self._opened = Columns(self.names, self.shape, types, columns)
+        return self._opened
 
-    @cached_property
-    def _number_types(self) -> list[ArrowType] | None:
-        """The types in Arrow's terms, if all are plain numbers."""
-        try:
-            return list(map(_NUMBER_TYPES.__getitem__, self._types))
-        except KeyError:
-            return None
+    def _export(self) -> ArrowStream:
+        types = None
+        if self._class_names <= _NUMBER_FORMATS.keys():
+            types = map_distinct(lambda c: ArrowType(_NUMBER_FORMATS[c.__name__]), self._classes)
+        return ArrowStream(self._frame.to_struct("row"), self.names, types)
 
-    def holds(self) -> Sequence[Holds]:
-        types = self._number_types
-        return super().holds() if types is None else map_distinct(holds_of_arrow, types)
+    def columns(self) -> Columns:
+        return self._open().columns()
+
+    def types(self) -> Sequence[ColumnType]:
+        return self._open().types()
 
     def in_place(self) -> InPlace | None:
-        frame = self._frame
-        if len(frame) <= SHORT_FRAME:
-            types = set(map(type, frame.dtypes))
-            matrix = matrix_from_lists(frame.rows()) if types <= _NUMBER_TYPES.keys() else None
-            if matrix is not None:
-                return [DenseBlock(matrix)], types == {pl.Float32}
-        return self.columns().in_place()
+        is_short = self.shape[0] <= SHORT_FRAME and self._class_names <= _NUMBER_FORMATS.keys()
+        if is_short and (matrix := matrix_from_lists(self._frame.rows())) is not None:
+            return one_block(DenseBlock(matrix), self._class_names == {"Float32"})
+        return self._open().in_place()
 
-    def open_columns(self) -> Source:
-        types = self._number_types
-        frame, n_rows = self._frame, len(self._frame)
-        if (types is not None or _PLAIN_TYPES.issuperset(self._types)) and (
-            n_rows * self.n_columns <= SMALL_FRAME or max(frame.n_chunks("all")) == 1
-        ):
-            return ArrowTable(ArrowStream(frame.to_struct("row"), self.names, types), n_rows)
-        return Columns(self.names, n_rows, list(map(read_series, frame.get_columns())))
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        rest = self._frame.clone()
+        return rest, list(map(rest.drop_in_place, self.names_at(taken) or ()))
 
 
-def read_series(series: Any) -> tuple[Holds, Sequence[Column]]:
-    """What a series holds, and its chunks."""
+def read_series(series: Any) -> Source:
+    is_table = type(series.dtype).__name__ == "Struct"
+    return read_arrow(series) if is_table else Columns.vector(*_read(series))
+
+
+def _read(series: Any) -> tuple[ColumnType, Column]:
     dtype = series.dtype
-    if type(dtype) in _PLAIN_TYPES:
-        return read_column(series, len(series))
-    if dtype.is_temporal() or dtype.is_nested():
-        return Holds.TIMES if dtype.is_temporal() else Holds.OTHER, [gaps(len(series))]
-    if isinstance(dtype, pl.Object):
-        return Holds.OBJECTS, [_Objects(series)]
-    chunks = [chunk for chunk in series.get_chunks() if len(chunk)]
-    if isinstance(dtype, pl.Categorical | pl.Enum):
-        # Exporting would build a new dictionary for each chunk.
-        return Holds.CATEGORIES, [_Categories(chunk) for chunk in chunks]
+    name = type(dtype).__name__
+    if name in _PLAIN_TYPES:
+        return read_column(ArrowStream(series))
+    if name in ("Categorical", "Enum"):
+        return ColumnType.CATEGORIES, _Categories(series)
+    # Arrow has no integers of 128 bits.
+    if name == "Object" or dtype.is_integer():
+        return ColumnType.OBJECTS if name == "Object" else ColumnType.NUMBERS, _Objects(series)
+    if dtype.is_nested() or (dtype.is_temporal() and name != "Duration"):
+        return ColumnType.OTHER if dtype.is_nested() else ColumnType.TIMES, _Objects(series)
     # A frame of one chunk is safe to export.
-    streams = [ArrowStream(chunk.to_frame()) for chunk in chunks or [series.clear()]]
-    return holds_of_arrow(streams[0].types[0]), [c for stream in streams for (c,) in stream]
+    streams = [ArrowStream(chunk.to_frame()) for chunk in series.get_chunks() or [series]]
+    return type_of_arrow(streams[0].types[0]), joined([c for stream in streams for (c,) in stream])
 
 
-def vector_chunks(vector: Any) -> Sequence[Column]:
-    """Labels or weights, in a form that keeps their own type."""
-    holds, chunks = read_series(vector)
-    if holds is Holds.OBJECTS:
-        return [as_objects(vector.to_list())]
-    return [np.asarray(vector)] if holds in (Holds.TIMES, Holds.OTHER) else chunks
-
-
-class _Objects(Lazy):
-    def converted(self, as_numbers: bool) -> Array:
+class _Objects(Encoded):
+    def keys(self) -> Array:
         return as_objects(self.values.to_list())
 
+    def values_at(self, rows: Array) -> list[Any]:
+        return list(map(self.values.item, rows.tolist()))
 
-class _Categories(Lazy):
-    """One chunk of a categorical or an enum."""
 
-    def converted(self, as_numbers: bool) -> Coded:
-        (codes,) = next(ArrowStream(self.values.to_physical()))
-        return Coded(codes, self._values_at)
+class _Categories(_Objects):
+    """A categorical or an enum. Exporting it would build a new dictionary for each chunk."""
 
-    def _values_at(self, rows: Array) -> list[Any]:
+    def keys(self) -> Any:
+        return [codes for (codes,) in ArrowStream(self.values.to_physical())] or super().keys()
+
+    def values_at(self, rows: Array) -> list[Any]:
         if len(rows) <= FEW_VALUES:
-            return list(map(self.values.item, rows.tolist()))
-        return list(self.values.gather(rows).to_list())
+            return super().values_at(rows)
+        return list(self.values.rechunk().gather(rows).to_list())

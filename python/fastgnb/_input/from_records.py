@@ -2,85 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-from fastgnb._core.rows import Schema, as_dict, values_by_name
-from fastgnb._input.contract import Rules
-from fastgnb._input.names import names_error, row_features
-from fastgnb._input.sources import Holds, Source, row_slices
+from fastgnb._core.rows import Schema, names_in
+from fastgnb._input.names import names_error
+from fastgnb._input.sources import ColumnType, Source, row_slices
 
 
-class RowsWithout(Sequence[Any]):
-    """A view of records that leaves some of their fields out."""
+class Records(Sequence[Any]):
+    """Records, less some of their fields."""
 
-    def __init__(self, rows: Sequence[Any], names: tuple[str, ...]) -> None:
-        self.rows, self.names = rows, names
+    def __init__(self, rows: Sequence[Any], hidden: tuple[str, ...] = ()) -> None:
+        self._rows, self._hidden = rows, hidden
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return RowsWithout(self.rows[index], self.names)
-        return self.values_of(self.rows[index], ())
+            return Records(self._rows[index], self._hidden)
+        one = Records([self._rows[index]], self._hidden)
+        names = one.names(1)
+        return {name: column[0] for name, column in zip(names, one.take(names)[1], strict=True)}
 
-    def values_of(self, row: Any, wanted: tuple[Any, ...]) -> dict[Any, Any]:
-        values = values_of(row, wanted + self.names).copy()
-        for name in self.names:
-            values.pop(name, None)
-        return values
+    def names(self, n_rows: int | None) -> tuple[Any, ...]:
+        """Those in the first so many rows, or in all."""
+        given: dict[Any, None] = {}
+        last = None
+        for i, row in enumerate(islice(self._rows, n_rows)):
+            if (names := names_in(row)) is None:
+                raise _no_record_error(row)
+            if names != last:
+                given |= dict.fromkeys(last := names)
+            # csv.DictReader lists the values past the header's end under the key None.
+            if None in given and isinstance(row, dict) and isinstance(row.get(None), list):
+                raise ValueError(f"Row {i} of X has more values than its header has names.")
+        return tuple(name for name in given if name not in self._hidden)
 
+    def select(self, names: tuple[Any, ...], may_differ: bool) -> Source:
+        """Unless `may_differ`, a row that both lacks a name and has another one is an error."""
+        return _Fields(self._rows, names, self._hidden, may_differ)
 
-class Records(Source):
-    """Rows with names, as columns in the model's order. Its batches are transposed arrays."""
-
-    is_matched = True
-
-    def __init__(self, rows: Sequence[Any], known: Schema | None, rules: Rules) -> None:
-        self._rows, self._is_open = rows, rules.open_features
-        self._wanted = (known and known.names) or ()
-        needs_all = not self._wanted or rules.open_features
-        given = dict.fromkeys(chain.from_iterable(islice(self._dicts(), None if needs_all else 1)))
-        if None in given and None not in self._wanted:
-            self._refuse_surplus()
-        self._keys = row_features(tuple(given), known, rules)
-        self.n_rows, self.n_columns = len(rows), len(self._keys)
-        self.names = self._keys
-
-    def _dicts(self) -> Iterator[dict[Any, Any]]:
-        if isinstance(self._rows, RowsWithout):
-            return map(self._rows.values_of, self._rows.rows, repeat(self._wanted))
-        return map(values_of, self._rows, repeat(self._wanted))
-
-    def _refuse_surplus(self) -> None:
-        """csv.DictReader lists the values past the header's end under the key None."""
-        for row, values in enumerate(self._dicts()):
-            if isinstance(values.get(None), list):
-                raise ValueError(f"Row {row} of X has more values than its header has names.")
-
-    def holds(self) -> Sequence[Holds]:
-        return [Holds.OBJECTS] * self.n_columns
-
-    def objects(self, position: int) -> Iterable[object]:
-        return (values.get(self._keys[position]) for values in self._dicts())
-
-    def batches(self, positions: Sequence[int]) -> Iterator[Any]:
-        rows = self._dicts()
-        # A record's dict takes several times the room of its values.
-        for part in row_slices(len(self._rows), 8 * self.n_columns):
-            dicts = list(islice(rows, part.stop - part.start))
-            matrix, doubtful = values_by_name(dicts, self._keys)
-            if doubtful is not None and not self._is_open:
-                raise names_error(self._keys, dicts[doubtful])
-            yield matrix if positions == range(self.n_columns) else matrix[list(positions)]
+    def take(self, names: tuple[str, ...]) -> tuple[Records, list[list[Any]]]:
+        """The records without these fields, and each field's values."""
+        taken: list[list[Any]] = [[] for _ in names]
+        for batch in self.select(names, True).batches():
+            for values, column in zip(taken, batch, strict=True):
+                values += column.tolist()  # type: ignore[union-attr]
+        return Records(self._rows, self._hidden + names), taken
 
 
-def values_of(row: Any, wanted: tuple[Any, ...]) -> dict[Any, Any]:
-    values = as_dict(row, wanted)
-    if values is None:
-        raise ValueError(
-            f"Some rows of X carry feature names, but one is a plain {type(row).__name__}."
-        )
-    return values
+class _Fields(Source):
+    """Some fields of records, as columns. Its batches are transposed arrays."""
+
+    def __init__(
+        self, rows: Sequence[Any], names: tuple[Any, ...], hidden: tuple[str, ...], may_differ: bool
+    ) -> None:
+        self.names, self.shape = names, (len(rows), len(names))
+        # Hidden fields are looked up too, so that they do not count as unknown.
+        looked_up = tuple(dict.fromkeys(names + hidden))
+        self._schema = Schema(len(looked_up), looked_up)
+        self._rows, self._may_differ = rows, may_differ
+
+    def types(self) -> Sequence[ColumnType]:
+        return [ColumnType.OBJECTS] * self.shape[1]
+
+    def batches(self) -> Iterator[Any]:
+        remaining = iter(self._rows)
+        # A row's values may each be a new object, which takes several times a number's room.
+        for part in row_slices(self.shape[0], 8 * self.shape[1]):
+            rows = list(islice(remaining, part.stop - part.start))
+            matrix, plain, misspelt = self._schema.objects_in(rows)
+            if plain is not None:
+                raise _no_record_error(rows[plain])
+            if misspelt is not None and not self._may_differ:
+                raise names_error(self._schema.names or (), names_in(rows[misspelt]) or ())
+            yield matrix.T[: self.shape[1]]
+
+
+def _no_record_error(row: object) -> ValueError:
+    return ValueError(
+        f"Some rows of X carry feature names, but one is a plain {type(row).__name__}."
+    )

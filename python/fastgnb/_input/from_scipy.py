@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import sparse
 
 from fastgnb._core.blocks import SparseBlock, check_compressed
 from fastgnb._input.columns import as_float64
-from fastgnb._input.sources import Holds, InPlace, Source, check_dimensions, is_single
+from fastgnb._input.sources import ColumnType, InPlace, Source, one_block, type_of
 from fastgnb._types import Array
 
 
@@ -18,27 +18,30 @@ class SparseMatrix(Source):
     """Always numbers, whatever its type. Absent entries are zeros."""
 
     def __init__(self, X: Any) -> None:
-        check_dimensions(X.shape)
         if X.dtype.kind == "c":
             raise ValueError("Complex data not supported: X is complex.")
-        self.names, self._matrix = None, X
-        self.n_rows, self.n_columns = X.shape
+        self.names, self.shape, self._matrix = None, X.shape, X
+
+    def columns(self) -> NoReturn:
+        raise ValueError(
+            "Sparse X works only if every feature is known to be numeric: none is categorical, or "
+            "had only gaps so far. Labels and weights are never sparse. Pass a dense array."
+        )
+
+    def types(self) -> Sequence[ColumnType]:
+        return [ColumnType.NUMBERS] * self.shape[1]
 
     def in_place(self) -> InPlace:
-        return [_as_block(_checked(self._matrix).tocsr())], is_single(self._matrix.dtype)
+        is_float32 = type_of(self._matrix.dtype) is ColumnType.SINGLES
+        return one_block(_as_block(_checked(self._matrix).tocsr()), is_float32)
 
-    def holds(self) -> Sequence[Holds]:
-        return [Holds.NUMBERS] * self.n_columns
-
-    def batches(self, positions: Sequence[int]) -> NoReturn:
-        raise ValueError(
-            "Sparse X works only if every feature is known to be numeric, but this model has "
-            "features that are categorical, or that had only gaps so far. Pass a dense array."
-        )
+    def as_row(self) -> Source:
+        return SparseMatrix(self._matrix.reshape(1, -1))
 
 
 def _checked(X: Any) -> Any:
     """SciPy's conversions trust the index arrays, so those are checked first."""
+    sparse = sys.modules["scipy.sparse"]
     if X.format == "csc":
         _checked_indices(X, X.shape[1], X.shape[0])
     elif X.format == "bsr":
@@ -69,7 +72,7 @@ def _as_block(X: Any) -> SparseBlock:
     starts, columns, ascending = _checked_indices(X, *X.shape)
     if not ascending:
         # A new array, because SciPy may have cached that the old one is in order.
-        X = sparse.csr_array((X.data.copy(), columns, starts), X.shape)
+        X = sys.modules["scipy.sparse"].csr_array((X.data.copy(), columns, starts), X.shape)
         X.sum_duplicates()
         return _as_block(X)
     n_entries = starts[-1]

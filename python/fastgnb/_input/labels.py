@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.arrow import ArrowColumn
-from fastgnb._core.values import Numbering, as_objects
+from fastgnb._core.values import Classes, Numbering, as_objects, is_instance, is_missing, plain
 from fastgnb._errors import DataConversionWarning, sklearns_if_loaded, warn
-from fastgnb._input.columns import Column, Factorized, Numbered
-from fastgnb._input.label_sets import (
-    MISSING_LABEL,
-    as_classes,
-    as_object_classes,
-    check_labels,
-    sort_labels,
-)
-from fastgnb._input.libraries import is_masked
-from fastgnb._input.values import is_missing, plain
-from fastgnb._input.vectors import read_vector
+from fastgnb._input.columns import Column, Numbered, as_list
+from fastgnb._input.containers import FOREIGN_TYPES, open_vector
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
 MOST_CLASSES = 1_000_000
-# Finding the row of a missing label takes a microsecond for each row before it.
-_MOST_SEARCHED = 10**6
+MISSING_LABEL = "Input y contains NaN or another missing value. Every row needs a label."
 
 
 class Labels(NamedTuple):
@@ -39,17 +27,25 @@ class Labels(NamedTuple):
 
 
 def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
+    if type(y) is np.ndarray and y.ndim == 1:
+        return _number(y)
     if y is None:
         raise ValueError(f"{estimator} requires y to be passed, but the target y is None.")
     if type(y) is Labels:
         return y
-    try:
-        distinct, codes = _number_labels(y)
-    except ValueError as error:
-        if error.args == (MISSING_LABEL,) and (row := _first_missing(y)) is not None:
-            raise ValueError(f"{MISSING_LABEL} Row {row} has none.") from None
-        raise
-    return Labels(*sort_labels(distinct), codes)
+    source, shape = open_vector(y)
+    if len(source.shape) != 1:
+        raise ValueError(f"y should be a 1d array, got an array of shape {shape} instead.")
+    if len(shape) == 2:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
+            sklearns_if_loaded(DataConversionWarning),
+        )
+    vector = source.columns()
+    (kind,), (column,) = vector.types(), vector.values
+    if not isinstance(column, np.ndarray) and kind in FOREIGN_TYPES:
+        raise ValueError(f"Labels from a stream cannot be {kind}. Cast them to numbers or text.")
+    return _number(column, is_list=isinstance(y, Sequence))
 
 
 def read_label(y: Any) -> Labels:
@@ -59,102 +55,157 @@ def read_label(y: Any) -> Labels:
     return read_labels(y[None] if isinstance(y, np.ndarray) else [y])
 
 
-def _number_labels(y: Any) -> tuple[Array, Array]:
-    """The distinct labels, and each row's position among them."""
-    if type(y) is np.ndarray:
-        return _number_array(y)
-    if not isinstance(y, list | tuple):
-        return _number_chunks(*read_vector(y))
-    # NumPy would turn numbers and NaN among strings into strings.
-    is_nested = len(y) > 0 and (isinstance(y[0], list | tuple) or getattr(y[0], "ndim", 0) > 0)
-    return _number_array(np.array(y, object) if is_nested else as_objects(y), keep_objects=False)
+def _number(column: Column, is_list: bool = False) -> Labels:
+    """The classes keep an array's type. Those of a list get the most natural one."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuUS":
+        # Such labels are all valid, and distinct where their bytes are.
+        numbering = Numbering([column], MOST_CLASSES, threads_for(len(column)))
+        distinct = _within_limit(column.take(numbering.examples(0)))
+        order = distinct.argsort()
+        return Labels(distinct.take(order), order.argsort(), numbering.finish()[0])
+    if isinstance(column, np.ndarray):
+        column = _comparable(column)
+    numbered = Numbered([column], MOST_CLASSES)
+    rows = numbered.examples(0)
+    try:
+        if isinstance(column, np.ndarray) and not column.dtype.hasobject:
+            _check_labels(distinct := column[rows])
+        else:
+            distinct = (as_classes if is_list else _as_object_classes)(numbered.distinct(0))
+    except ValueError:
+        missing = [is_missing(plain(label)) for label in numbered.distinct(0)]
+        if any(missing):
+            raise ValueError(f"{MISSING_LABEL} Row {rows[missing].min()} has none.") from None
+        raise
+    distinct, codes = _within_limit(distinct), numbered.finish()[0]
+    if not isinstance(column, np.ndarray):
+        if len(codes) and codes.min() < 0:
+            raise ValueError(f"{MISSING_LABEL} Row {codes.argmin()} has none.")
+        if column.dtype is not None and np.dtype(column.dtype).kind in "biuf":
+            distinct = distinct.astype(column.dtype)
+    return Labels(*_sort_labels(distinct), codes)
 
 
-def _first_missing(y: Any) -> int | None:
-    labels = islice(y, _MOST_SEARCHED) if isinstance(y, Iterable) else ()
-    return next((row for row, label in enumerate(labels) if is_missing(plain(label))), None)
+def _comparable(y: Array) -> Array:
+    if y.dtype.kind not in "bfMmOT":
+        complex_note = " Complex data not supported." if y.dtype.kind == "c" else ""
+        raise ValueError(f"Unknown label type: {y.dtype}.{complex_note}")
+    if (
+        y.dtype.kind == "O"
+        and len(y)
+        and not isinstance(y[0], np.generic)
+        and plain(y[0]) is not y[0]
+    ):
+        # Scalar tensors and the like are not equal by value until they are unwrapped.
+        return as_objects(list(map(plain, y)))
+    return y
 
 
-def _number(column: Array) -> Numbering:
-    return Numbering([column], MOST_CLASSES, threads_for(len(column)))
-
-
-def _finished(distinct: Array, numbering: Numbering) -> tuple[Array, Array]:
-    _check(distinct)
-    return distinct, numbering.finish()[0]
-
-
-def _check(distinct: Array) -> None:
-    check_labels(distinct)
+def _within_limit(distinct: Array) -> Array:
     if len(distinct) > MOST_CLASSES:
         raise ValueError(f"y has more than the limit of {MOST_CLASSES:,} classes.")
+    return distinct
 
 
-def _number_array(y: Array, keep_objects: bool = True) -> tuple[Array, Array]:
-    if y.ndim != 1:
-        _expect_one_column(y.shape)
-        y = y[:, 0]
-    kind = y.dtype.kind
-    if kind in "biufUSMm":
-        numbering = _number(y)
-        return _finished(y[numbering.examples(0)], numbering)
-    if kind not in "OT":
-        complex_note = " Complex data not supported." if kind == "c" else ""
-        raise ValueError(f"Unknown label type: {y.dtype}.{complex_note}")
-    y = y.astype(object, copy=False)
-    if len(y) > 0 and not isinstance(y[0], np.generic) and plain(y[0]) is not y[0]:
-        # Scalar tensors and the like are not equal by value until they are unwrapped.
-        y = as_objects(list(map(plain, y)))
-    numbering = _number(y)
-    values = y[numbering.examples(0)].tolist()
-    return _finished(as_object_classes(values) if keep_objects else as_classes(values), numbering)
+def _as_object_classes(values: list[Any]) -> Array:
+    """`as_classes` for labels that came as objects, which text stays."""
+    if set(map(type, values)) == {str}:
+        return as_objects(values)
+    classes = as_classes(values)
+    return classes.astype(object) if classes.dtype.kind in "US" else classes
 
 
-def _number_chunks(chunks: Sequence[Column], n_columns: int | None) -> tuple[Array, Array]:
-    if n_columns is not None:
-        _expect_one_column((sum(map(len, chunks)), n_columns))
-    first = chunks[0] if chunks else np.empty(0)
-    if isinstance(first, np.ndarray):
-        if is_masked(first) and np.ma.is_masked(first):
+def _check_labels(labels: Array) -> None:
+    kind = labels.dtype.kind
+    if kind in "fMm" and np.isnan(labels).any():
+        raise ValueError(MISSING_LABEL)
+    if kind == "f" and np.isinf(labels).any():
+        raise ValueError("Input y contains infinity.")
+    if kind == "f" and (labels != labels.round()).any():
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs discrete labels, "
+            f"but y holds {labels[labels != labels.round()][0]}."
+        )
+
+
+def as_classes(values: list[Any]) -> Array:
+    """The array that holds these Python labels most naturally, and exactly."""
+    types = set(map(type, values))
+    if not types <= {int, str}:
+        values = list(map(plain, values))
+        types = set(map(type, values))
+    if types <= {int, float, bool} or types in ({str}, {bytes}):
+        natural = np.array(values)
+        _check_labels(natural)
+        # Huge integers and trailing NULs do not survive the conversion.
+        if natural.tolist() == values:
+            return natural
+    elif types in ({np.datetime64}, {np.timedelta64}):
+        return _in_one_unit([np.array([value]) for value in values])
+    for value in values:
+        if is_missing(value):
             raise ValueError(MISSING_LABEL)
-        return _number_array(np.asarray(first))
-    if isinstance(first, Factorized):
-        numbering = _number(first.values)
-        used = first.values[numbering.examples(0)]
-        if -1 in used.tolist():
-            raise ValueError(MISSING_LABEL)
-        return _finished(_natural(first.take(used)), numbering)
-    distinct, codes = _number_arrow(chunks)
-    dtype = first.type.dtype if isinstance(first, ArrowColumn) else None
-    return distinct if dtype is None else distinct.astype(dtype), codes
+        if isinstance(value, tuple | frozenset | complex) or not isinstance(value, Hashable):
+            raise ValueError(f"Unknown label type: {type(value).__name__}.")
+        if isinstance(value, float) or is_instance(value, "decimal", "Decimal"):
+            _check_labels(np.array([value], float))
+    return np.fromiter(values, object, len(values))
 
 
-def _number_arrow(chunks: Sequence[Column]) -> tuple[Array, Array]:
-    positions: dict[Any, int] = {}
-    codes: list[Array] = []
-    for chunk in chunks:
-        numbered = Numbered([chunk], MOST_CLASSES)
-        if numbered.has_nulls(0):
-            raise ValueError(MISSING_LABEL)
-        found = [positions.setdefault(label, len(positions)) for label in numbered.distinct(0)]
-        if len(positions) > MOST_CLASSES:
-            break
-        is_unchanged = not codes and len(found) == len(positions)
-        codes.append(numbered.finish(None if is_unchanged else [np.array(found, np.int32)])[0])
-    distinct = as_object_classes(list(positions))
-    _check(distinct)
-    return distinct, codes[0] if len(codes) == 1 else np.concatenate(codes)
+def _sort_labels(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each label's position among them."""
+    try:
+        ordered = labels.copy()
+        ordered.sort()
+        repeats = ordered[1:] == ordered[:-1]
+        if np.count_nonzero(repeats):
+            ordered = np.delete(ordered, repeats.nonzero()[0])
+        positions = ordered.searchsorted(labels)
+        # Objects can compare in any way, and not be found again where they were sorted to.
+        if labels.dtype.hasobject and np.count_nonzero(ordered[positions] != labels):
+            raise TypeError
+    except (TypeError, IndexError):
+        names = sorted({type(label).__name__ for label in labels})
+        raise ValueError(
+            f"Unknown label type: a mix of labels that cannot be sorted ({', '.join(names)})."
+        ) from None
+    return ordered, positions
 
 
-def _natural(labels: Array) -> Array:
-    """The labels, checked and in a plainer type if they are objects."""
-    return as_object_classes(labels.tolist()) if labels.dtype == object else labels
+def _joined(parts: Sequence[Array]) -> Array:
+    """The labels of all parts, in one type that changes none of them."""
+    kinds = {part.dtype.kind for part in parts}
+    if kinds == {"M", "O"} and all(hasattr(p[0], "year") for p in parts if p.dtype == object):
+        parts, kinds = [part.astype("datetime64") for part in parts], {"M"}
+    if len(kinds) == 1:
+        return _in_one_unit(parts) if kinds <= {"M", "m"} else np.concatenate(parts)
+    values = [value for part in parts for value in as_list(part)]
+    return _as_object_classes(values) if "O" in kinds else as_classes(values)
 
 
-def _expect_one_column(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2 or shape[1] != 1:
-        raise ValueError(f"y should be a 1d array, got an array of shape {shape} instead.")
-    warn(
-        "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
-        sklearns_if_loaded(DataConversionWarning),
-    )
+def _in_one_unit(times: Sequence[Array]) -> Array:
+    """Dates or durations in the finest of their units, in which NumPy would let them wrap."""
+    unit = np.result_type(*{part.dtype for part in times})
+    for part in times:
+        try:
+            fits = np.array_equal(part.astype(unit).astype(part.dtype), part, equal_nan=True)
+        except OverflowError:
+            fits = False
+        if not fits:
+            raise ValueError(f"The labels {part} are out of the range of the others' type, {unit}.")
+    return np.concatenate(times)
+
+
+def unite(parts: Sequence[Array]) -> Array:
+    """The sorted classes of all parts together."""
+    return _sort_labels(_joined(parts))[0]
+
+
+def locate(labels: Array, classes: Classes) -> Array:
+    """Each label's position among the classes, or -1."""
+    if labels.dtype.kind not in "Mm" and classes.array.dtype.kind not in "Mm":
+        return classes.find(labels.tolist())
+    # Equal dates in different units or types need not hash alike.
+    n_classes, both = len(classes), _joined([classes.array, labels]).tolist()
+    positions = {key: k for k, key in enumerate(both[:n_classes])}
+    return np.array([positions.get(key, -1) for key in both[n_classes:]], np.intp)

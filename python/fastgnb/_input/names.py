@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.rows import IndexField, Schema
+from fastgnb._core.values import is_missing
 from fastgnb._errors import warn
-from fastgnb._input.contract import Rules
-from fastgnb._input.sources import Selection, Source
-from fastgnb._input.values import is_missing
+from fastgnb._input.sources import ReadOptions, Source, WithGaps
 
 # What pandas calls an unnamed index when it writes Parquet or Arrow.
 _SAVED_INDEX = frozenset(f"__index_level_{level}__" for level in range(10))
@@ -45,70 +44,69 @@ def are_positions(names: tuple[Any, ...]) -> bool:
     return not names or (names[0] == 0 and names == tuple(range(len(names))))
 
 
-def row_features(given: tuple[Any, ...], known: Schema | None, rules: Rules) -> tuple[Any, ...]:
-    """The name to look up for each feature, in rows that have the given names."""
+def match_columns(source: Source, known: Schema, options: ReadOptions, is_row: bool) -> Source:
+    """The model's features in a table. GaussianNB keeps to scikit-learn's errors and warnings."""
+    given = source.names
+    if given == known.names and given is not None:
+        return source
+    if given is None or _go_by_position(given, known, options, is_row):
+        if not is_row:
+            _warn_if_one_has_names(given, known, options.estimator)
+        check_count(known, source.shape[1], options.estimator)
+        return source
+    if is_row or options.open_features:
+        names = names_to_read(given, known, options)
+        fits = options.open_features or set(given) <= set(names) or set(names) <= set(given)
+    else:
+        names = known.names or tuple(range(known.n_features))
+        has_all = set(names) == set(given) if options.learning else set(names) <= set(given)
+        fits = options.mixed and has_all
+    if not fits:
+        raise names_error(names, given)
+    return _selected(source, given, names)
+
+
+def _go_by_position(
+    given: tuple[Any, ...], known: Schema, options: ReadOptions, is_row: bool
+) -> bool:
+    """Whether to disregard a table's column labels."""
+    if known.names is None:
+        if are_positions(given):
+            return not options.open_features
+        # Integer labels that are the positions, in another order, do count.
+        return not is_row and set(given) != set(range(known.n_features))
+    if not are_positions(given):
+        return False
+    may_lack_some = is_row or options.open_features
+    return known.has_text_names or not (may_lack_some or set(given) == set(known.names))
+
+
+def _warn_if_one_has_names(given: tuple[Any, ...] | None, known: Schema, estimator: str) -> None:
+    if given is not None and not are_positions(given):
+        warn(f"X has feature names, but {estimator} was fitted without feature names")
+    elif known.has_text_names:
+        warn(f"X does not have valid feature names, but {estimator} was fitted with feature names")
+
+
+def names_to_read(
+    given: tuple[Any, ...], known: Schema | None, options: ReadOptions
+) -> tuple[Any, ...]:
+    """The name to look up for each feature, in rows that have the given names, or some of them."""
     positions = tuple(range(len(given) if known is None else known.n_features))
     if known is None:
         return positions if set(given) == set(positions) else tuple(map(_plain_name, given))
     names = known.names or positions
     if known.name_positions is not None and len(known.name_positions) != known.n_features:
         raise ValueError("The row goes by feature name, but the model's feature names repeat.")
-    if rules.open_features:
+    if options.open_features:
         old = set(names)
-        return (*names, *(_plain_name(n) for n in given if rules.learning and n not in old))
+        return (*names, *(_plain_name(n) for n in given if options.learning and n not in old))
     if known.names is None and not set(given) <= set(positions):
         raise ValueError(
             "The row goes by feature name, but the model was fitted without feature names. "
             "Pass the values as a sequence."
         )
     return positions if known.has_text_names and set(given) == set(positions) else names
-
-
-def match_row(source: Source, known: Schema | None, rules: Rules) -> Source:
-    """The model's features in a table of one row. Absent ones are gaps."""
-    given = source.names
-    if known is None or given == known.names:
-        return source
-    if given is None or (are_positions(given) and known.has_text_names):
-        check_count(known, source.n_columns, rules.estimator)
-        return source
-    if known.names is None and are_positions(given) and not rules.open_features:
-        check_count(known, source.n_columns, rules.estimator)
-    names = row_features(given, known, rules)
-    if not (rules.open_features or set(given) <= set(names) or set(names) <= set(given)):
-        raise names_error(names, given)
-    return _selected(source, given, names)
-
-
-def match_table(source: Source, known: Schema, rules: Rules) -> Source:
-    """The model's features in X. GaussianNB keeps to scikit-learn's errors and warnings."""
-    given, names, estimator = source.names, known.names, rules.estimator
-    if given is not None and given != names and not known.has_text_names:
-        # Integer labels that are the model's own, in another order, must not go by position.
-        positions = tuple(range(known.n_features))
-        if set(given) == set(names or positions):
-            names = names or positions
-        elif are_positions(given):
-            given = None
-    elif given is not None and known.has_text_names and are_positions(given):
-        given = None
-
-    if given is None or names is None:
-        if given is not None:
-            warn(f"X has feature names, but {estimator} was fitted without feature names")
-        elif known.has_text_names:
-            warn(
-                "X does not have valid feature names, "
-                f"but {estimator} was fitted with feature names"
-            )
-        check_count(known, source.n_columns, estimator)
-        return source
-    if given == names:
-        return source
-    fits = set(names) == set(given) if rules.learning else set(names) <= set(given)
-    if not (rules.mixed and fits):
-        raise names_error(names, given)
-    return _selected(source, given, names)
 
 
 def _selected(source: Source, given: tuple[Any, ...], names: tuple[Any, ...]) -> Source:
@@ -119,7 +117,11 @@ def _selected(source: Source, given: tuple[Any, ...], names: tuple[Any, ...]) ->
         for name in names:
             if given.count(name) > 1 or names.count(name) > 1:
                 raise ValueError(f"X goes by feature name, but the name {name!r} repeats.")
-    return Selection(source, names, [positions.get(name) for name in names])
+    present = [positions[name] for name in names if name in positions]
+    if len(present) == len(names):
+        return source.select(present)
+    # Some column has to say how many rows there are.
+    return WithGaps(source.select(present or [0]), names)
 
 
 def check_count(schema: Schema, n_features: int, estimator: str = "GaussianNB") -> None:
@@ -130,14 +132,14 @@ def check_count(schema: Schema, n_features: int, estimator: str = "GaussianNB") 
         )
 
 
-def refuse_saved_index(names: tuple[Any, ...], rules: Rules) -> None:
+def refuse_saved_index(names: tuple[Any, ...], options: ReadOptions) -> None:
     if IndexField in map(type, names):
         raise ValueError(
             "The rows' first field is the index that pandas adds, and no feature. Pass "
             "index=False to itertuples or to_records. If it is a real column, rename it."
         )
     found = _SAVED_INDEX.intersection(names)
-    if rules.mixed and names[0] in _CSV_INDEX:
+    if options.mixed and names[0] in _CSV_INDEX:
         found = frozenset(names[:1])
     if found:
         raise ValueError(

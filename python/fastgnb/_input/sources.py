@@ -1,26 +1,47 @@
-"""The one form that every library's reader gives X: named, typed columns, in batches of rows."""
+"""The one form that every container is given: named, typed columns, in batches of rows."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._input.columns import Column, Lazy
+from fastgnb._core.blocks import DenseBlock, SparseBlock, is_readable
+from fastgnb._input.columns import Column, gaps, values_at
 from fastgnb._types import Array
 
 # What needs converting is converted this many values at a time.
 BLOCK_VALUES = 2**19
-# Blocks of numbers, and whether all columns are float32.
-InPlace: TypeAlias = tuple[Iterable[DenseBlock | SparseBlock], bool]
 _T = TypeVar("_T")
 
 
-class Holds(enum.StrEnum):
-    """What a column's type says of its values. Each value is the wording for a message."""
+class ReadOptions(NamedTuple):
+    """How to read X."""
+
+    estimator: str = "GaussianNB"  # for messages
+    learning: bool = False
+    mixed: bool = False  # features have kinds, and columns go by name in any order
+    categorical_features: tuple[str | int, ...] | None = None
+    open_features: bool = False  # unknown names are new features, or ignored in predicting
+    mask_length: int | None = None  # if categorical_features was given as booleans
+
+
+class Block(NamedTuple):
+    """Some consecutive rows, in the form that the kernels read. Its memory is never reused."""
+
+    first_row: int
+    numbers: DenseBlock | SparseBlock  # `schema.n_numeric` columns, which may be none
+    # int32, of shape (len(schema.levels), n_rows). A gap is -1, and an unseen level past the last.
+    codes: Array | None
+
+    def has_missing_level(self) -> bool:
+        return self.codes is not None and bool(self.codes.min() < 0)
+
+
+class ColumnType(enum.StrEnum):
+    """What a column's type says of its values. Each member is the wording for a message."""
 
     SINGLES = "floats of at most 32 bits"
     NUMBERS = "numbers"
@@ -29,160 +50,142 @@ class Holds(enum.StrEnum):
     CATEGORIES = "categories"
     OBJECTS = "objects"
     GAPS = "only gaps"
+    DURATIONS = "differences of dates or times"
     TIMES = "dates or times"
     COMPLEX = "complex numbers"
     OTHER = "values of a run-end, nested or extension type"
 
 
-_HOLDS_BY_KIND = {
-    **dict.fromkeys("iuf", Holds.NUMBERS),
-    **dict.fromkeys("UST", Holds.TEXT),
-    **dict.fromkeys("Mm", Holds.TIMES),
-    "b": Holds.BOOLEANS,
-    "O": Holds.OBJECTS,
-    "c": Holds.COMPLEX,
+_TYPES_BY_KIND = {
+    **dict.fromkeys("iuf", ColumnType.NUMBERS),
+    **dict.fromkeys("UST", ColumnType.TEXT),
+    "b": ColumnType.BOOLEANS,
+    "O": ColumnType.OBJECTS,
+    "m": ColumnType.DURATIONS,
+    "M": ColumnType.TIMES,
+    "c": ColumnType.COMPLEX,
 }
 
 
-def holds_of(dtype: Any) -> Holds:
+def type_of(dtype: Any) -> ColumnType:
     """For a dtype of NumPy's, or one with the same `kind`."""
-    return Holds.SINGLES if is_single(dtype) else _HOLDS_BY_KIND.get(dtype.kind, Holds.OTHER)
-
-
-def is_single(dtype: Any) -> bool:
-    return dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4
+    if dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4:
+        return ColumnType.SINGLES
+    if dtype.kind == "m" and str(dtype).endswith(("[Y]", "[M]")):
+        return ColumnType.TIMES  # years and months have no length in seconds
+    return _TYPES_BY_KIND.get(dtype.kind, ColumnType.OTHER)
 
 
 def map_distinct(function: Callable[[Any], _T], types: Sequence[Any]) -> list[_T]:
     """`map`, with one call for each distinct type: a wide table has few."""
     results = {kind: function(kind) for kind in set(types)}
-    if len(results) == 1:
-        return [*results.values()] * len(types)
     return list(map(results.__getitem__, types))
 
 
+# What gives the blocks, and whether all columns are float32.
+InPlace: TypeAlias = tuple[Callable[[], Iterable[Block]], bool]
+
+
+def one_block(numbers: DenseBlock | SparseBlock, is_float32: bool) -> InPlace:
+    return lambda: [Block(0, numbers, None)] if len(numbers) else [], is_float32
+
+
 class Source:
-    """A table. A reader sets the three attributes, and defines `holds` and `batches`."""
+    """A table, or a vector as one column. A reader sets the two attributes and defines `columns`.
+
+    The other methods follow from that. It overrides those that its container does more cheaply.
+    """
 
     names: tuple[Any, ...] | None
-    n_rows: int | None  # None for a stream
-    n_columns: int
-    is_matched = False  # whether the reader has put the columns in the model's order itself
+    shape: tuple[Any, ...]  # a stream has None for its rows
 
-    def holds(self) -> Sequence[Holds]:
-        """What each column's type says."""
+    def columns(self) -> Columns:
+        """All rows, in memory."""
         raise NotImplementedError
 
-    def batches(self, positions: Sequence[int]) -> Iterable[Sequence[Column]]:
-        """These columns, for one run of rows after another. No run is empty."""
-        raise NotImplementedError
+    def types(self) -> Sequence[ColumnType]:
+        return self.columns().types()
+
+    def batches(self) -> Iterable[Sequence[Column]]:
+        """The columns, for one run of rows after another. No run is empty."""
+        return self.columns().batches()
 
     def in_place(self) -> InPlace | None:
         """All columns as numbers, if the kernels can read them with next to no conversion."""
         return None
 
-    def objects(self, position: int) -> Iterable[object]:
-        """The values of a column that holds OBJECTS."""
-        for (column,) in self.batches([position]):
-            for rows in row_slices(len(column), 1):
-                part: Any = column[rows]
-                part = part.converted(as_numbers=False) if isinstance(part, Lazy) else part
-                yield from part
+    def select(self, positions: Sequence[int]) -> Source:
+        return self.columns().select(positions)
+
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        """The other columns as an X, and the taken ones as vectors; in the container's own types
+        if it can, since a subclass's methods may get them."""
+        return self.columns().split(taken, others)
+
+    def as_row(self) -> Source | list[Any]:
+        """A vector as a table of one row, or else as its values."""
+        return values_at(self.columns().values[0], np.arange(self.shape[0]))
+
+    def names_at(self, positions: Sequence[int]) -> tuple[Any, ...] | None:
+        return self.names and tuple(map(self.names.__getitem__, positions))
 
 
 class Columns(Source):
-    """Columns that are each in chunks of their own. In a table with rows, no chunk is empty."""
+    """Whole columns in memory."""
 
     def __init__(
         self,
         names: tuple[Any, ...] | None,
-        n_rows: int | None,
-        columns: Sequence[tuple[Holds, Sequence[Column]]],
+        shape: tuple[Any, ...],
+        types: Sequence[ColumnType],
+        values: Sequence[Any],
     ) -> None:
-        self.names, self.n_rows, self.n_columns = names, n_rows, len(columns)
-        self._columns = columns
+        self.names, self.shape, self._types, self.values = names, shape, types, values
 
-    def holds(self) -> Sequence[Holds]:
-        return [holds for holds, _ in self._columns]
+    @staticmethod
+    def vector(kind: ColumnType, column: Column) -> Columns:
+        return Columns(None, (len(column),), [kind], [column])
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Sequence[Column]]:
-        columns = [self._columns[j][1] for j in positions]
-        if self.n_rows != 0 and set(map(len, columns)) == {1}:
-            yield [chunks[0] for chunks in columns]
-            return
-        pending = [list(reversed(chunks)) for chunks in columns]
-        while self.n_rows != 0 and pending[0]:
-            heads = [chunks.pop() for chunks in pending]
-            n_rows = min(map(len, heads))
-            for j, head in enumerate(heads):
-                if len(head) > n_rows:
-                    pending[j].append(head[n_rows:])
-                    heads[j] = head[:n_rows]
-            yield heads
+    def columns(self) -> Columns:
+        return self
 
+    def types(self) -> Sequence[ColumnType]:
+        return self._types
 
-class Frame(Source):
-    """A source whose columns are costly to reach, and often not needed: `in_place` may do."""
+    def batches(self) -> Iterable[Sequence[Column]]:
+        return [self.values] if self.shape[0] != 0 else []
 
-    _opened: Source | None = None
+    def in_place(self) -> InPlace | None:
+        if not all(map(is_readable, self.values)):
+            return None
+        return one_block(DenseBlock(list(self.values)), set(self._types) == {ColumnType.SINGLES})
 
-    def open_columns(self) -> Source:
-        raise NotImplementedError
+    def select(self, positions: Sequence[int]) -> Columns:
+        types, values = [self._types[j] for j in positions], [self.values[j] for j in positions]
+        return Columns(self.names_at(positions), (self.shape[0], len(positions)), types, values)
 
-    def columns(self) -> Source:
-        self._opened = self._opened or self.open_columns()
-        return self._opened
-
-    def holds(self) -> Sequence[Holds]:
-        return self.columns().holds()
-
-    def batches(self, positions: Sequence[int]) -> Iterable[Sequence[Column]]:
-        return self.columns().batches(positions)
+    def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
+        return self.select(others), [Columns.vector(self._types[j], self.values[j]) for j in taken]
 
 
-class Selection(Source):
-    """Some columns of another source. A position of None is a column of gaps."""
+class WithGaps(Source):
+    """Another source's columns under the given names. Those that it lacks hold only gaps."""
 
-    def __init__(
-        self, source: Source, names: tuple[Any, ...] | None, positions: Sequence[int | None]
-    ) -> None:
-        self.names, self.n_rows, self.n_columns = names, source.n_rows, len(positions)
-        self._source, self._positions = source, positions
+    def __init__(self, source: Source, names: tuple[Any, ...]) -> None:
+        self.names, self.shape, self._source = names, (source.shape[0], len(names)), source
 
-    def holds(self) -> Sequence[Holds]:
-        holds = self._source.holds()
-        return [Holds.GAPS if at is None else holds[at] for at in self._positions]
+    def _lined_up(self, items: Sequence[_T], gap: _T) -> list[_T]:
+        by_name = dict(zip(self._source.names or (), items, strict=True))
+        return [by_name.get(name, gap) for name in self.names or ()]
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Sequence[Column]]:
-        wanted = [self._positions[j] for j in positions]
-        for batch in self._source.batches([at for at in wanted if at is not None] or [0]):
-            present = iter(batch)
-            yield [gaps(len(batch[0])) if at is None else next(present) for at in wanted]
+    def types(self) -> Sequence[ColumnType]:
+        return self._lined_up(self._source.types(), ColumnType.GAPS)
+
+    def batches(self) -> Iterator[Sequence[Column]]:
+        for batch in self._source.batches():
+            yield self._lined_up(batch, gaps(len(batch[0])))
 
 
-def gaps(n_rows: int) -> Array:
-    return np.ndarray(n_rows, np.float64, np.array(np.nan), strides=(0,))
-
-
-def row_slices(n_rows: int, n_columns: int, least_rows: int = 1) -> Iterator[slice]:
+def row_slices(n_rows: int, n_columns: int, least_rows: int = 1) -> list[slice]:
     step = max(least_rows, BLOCK_VALUES // max(n_columns, 1))
-    return (slice(start, start + step) for start in range(0, n_rows, step))
-
-
-def check_dimensions(shape: tuple[int, ...]) -> None:
-    if len(shape) > 2:
-        raise ValueError(f"Found array with dim {len(shape)}, but X must have 2 dimensions.")
-    if len(shape) < 2:
-        raise ValueError(
-            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. "
-            "Reshape your data with X.reshape(-1, 1) if it has one feature, "
-            "or X.reshape(1, -1) if it is one row."
-        )
-
-
-def check_not_empty(n_rows: int | None, n_features: int) -> None:
-    if n_rows == 0 or n_features == 0:
-        raise ValueError(
-            f"Found array with 0 {'sample' if n_rows == 0 else 'feature'}(s) "
-            f"(shape={(n_rows, n_features)}) while a minimum of 1 is required."
-        )
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,13 +1,16 @@
-"""What a column's text shows about how it was read: numbers or dates, and near twins."""
+"""What text shows about how it was read: numbers or dates, and near twins."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
-from fastgnb._input.values import is_number_text, shown
+from fastgnb._core.values import Classes, Levels, shown
 
+# Warnings about the data, each under a key by which it is given only once.
+Advice: TypeAlias = dict[Any, str]
 # Up to this many levels, text such as 2, 3, 4, 5more is taken for categories.
 MOST_NUMERIC_LEVELS = 20
 
@@ -33,57 +36,115 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-class Spellings:
+def is_number_text(value: object) -> bool:
+    try:
+        return isinstance(value, str | bytes) and float(value) is not None
+    except ValueError:
+        return False
+
+
+def review_levels(all_levels: Iterable[Levels], is_final: bool) -> Advice:
+    """The warnings about a model's levels.
+
+    Text that mostly looks like numbers or dates is an error once all rows are in. Until then it
+    gets a warning, since later levels may yet outnumber those.
+    """
+    advice: Advice = {}
+    for levels in all_levels:
+        if levels.is_text:
+            advice |= _Spellings(levels.name, []).advice(levels.values, levels.is_declared)
+    errors = [message for (topic, _), message in advice.items() if topic == "misread"]
+    if errors and is_final:
+        raise ValueError("\n".join(errors))
+    return advice
+
+
+def check_new_levels(levels: Levels, added: Levels) -> Advice:
+    """Raise if `added` cannot join these levels, and give the warnings about it."""
+    new = levels.new_in(added)
+    if not (new and added.is_text and (levels.is_text or not levels.values)):
+        return {}
+    if levels.spellings is None:
+        levels.spellings = _Spellings(levels.name, levels.values)
+    spellings: _Spellings = levels.spellings
+    return spellings.advice(new, levels.is_declared or added.is_declared)
+
+
+def review_classes(classes: Classes) -> Advice:
+    """The warning for labels that would be one level. They stay apart, as in scikit-learn."""
+    met: dict[str, str] = {}
+    for label in classes.labels if classes.array.dtype.kind in "OUT" else ():
+        if isinstance(label, str):
+            twin = met.setdefault(unicodedata.normalize("NFC", label).strip(), label)
+            if twin != label:
+                return {
+                    ("twins", "y"): f"y has the labels {twin!a} and {label!a}, which differ only "
+                    "in surrounding space or Unicode form. They stay two classes: respell one if "
+                    "they mean the same."
+                }
+    return {}
+
+
+class _Spellings:
     """Tallies over a growing list of levels, so that a check takes time only for new ones."""
 
-    def __init__(self, name: object, levels: list[str], known: Container[str]) -> None:
-        self._name, self._levels, self._known = name, levels, known
+    def __init__(self, name: object, levels: list[str]) -> None:
+        self._name, self._levels = name, levels
         self._looks: dict[str | None, int] = {"number": 0, "date": 0, None: 0}
-        self._by_folded: dict[str, str] = {}  # only the levels that folding changes
+        self._by_folded: dict[str, str] = {}
         self._n_indexed = 0
 
-    def refuse_numbers_and_dates(self, new: list[str]) -> None:
+    def advice(self, new: list[str], is_declared: bool) -> Advice:
+        messages = {
+            "misread": None if is_declared else self._misread(new),
+            "case": self._twins(new),
+        }
+        return {(topic, self._name): text for topic, text in messages.items() if text}
+
+    def _misread(self, new: list[str]) -> str | None:
         n_levels = len(self._levels) + len(new)
         if n_levels <= MOST_NUMERIC_LEVELS:
-            return
+            return None
         for look in _looks(self._levels[sum(self._looks.values()) :]):
             self._looks[look] += 1
         new_looks = _looks(new)
-        for look, error in (("number", self._numbers_error), ("date", self._dates_error)):
+        for look, message in (("number", self._about_numbers), ("date", self._about_dates)):
             if 2 * (self._looks[look] + new_looks.count(look)) > n_levels:
-                levels = self._levels + new
-                raise error(dict(zip(levels, _looks(levels), strict=True)))
+                # The first levels are examples enough, and a stream comes here for each new one.
+                levels = self._levels[:MOST_NUMERIC_LEVELS] + new
+                return message(dict(zip(levels, _looks(levels), strict=True)))
+        return None
 
-    def _numbers_error(self, looks: dict[str, str | None]) -> ValueError:
+    def _about_numbers(self, looks: dict[str, str | None]) -> str:
         at_fault = [level for level in looks if not is_number_text(level)]
         if at_fault:
             worst = next((level for level in at_fault if looks[level] != "number"), at_fault[0])
             cause = f"but {shown(worst)} is not one. Read such values as numbers or as gaps"
         else:
             cause = f"such as {shown(next(iter(looks)))}. Convert it to numbers"
-        return ValueError(
+        return (
             f"Column {self._name!r} is text that mostly looks like numbers, {cause}, "
             "or list the column in categorical_features if its values are categories."
         )
 
-    def _dates_error(self, looks: dict[str, str | None]) -> ValueError:
-        example = next(level for level, look in looks.items() if look == "date")
-        return ValueError(
+    def _about_dates(self, looks: dict[str, str | None]) -> str:
+        example = max(looks, key=lambda level: looks[level] == "date")
+        return (
             f"Column {self._name!r} has dates or times as text, such as {shown(example)}. "
             "Turn them into numbers or drop the column, or list it in categorical_features."
         )
 
-    def twin_warning(self, new: list[str]) -> str | None:
+    def _twins(self, new: list[str]) -> str | None:
         """The warning for a new level that is nearly spelt like another."""
         for level in self._levels[self._n_indexed :]:
-            if (folded := _folded(level)) != level:
-                self._by_folded[folded] = level
+            folded = _folded(level)
+            # Most levels are their own folded form, and so need no second string.
+            self._by_folded[level if folded == level else folded] = level
         self._n_indexed = len(self._levels)
         met: dict[str, str] = {}
         for level in new:
             folded = _folded(level)
-            twin = folded if folded in self._known else self._by_folded.get(folded)
-            twin = twin or met.setdefault(folded, level)
+            twin = self._by_folded.get(folded) or met.setdefault(folded, level)
             if twin != level:
                 is_case = twin.casefold() == level.casefold()
                 return (

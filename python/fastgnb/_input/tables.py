@@ -1,40 +1,65 @@
-"""The way in for every X and every row: find its reader, match its names, and make blocks."""
+"""The way in for every X and every row: open it, match its names, and decide its schema."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
 
-from fastgnb._core.rows import Schema
-from fastgnb._input.blocks import as_blocks, check_types, make_blocks
-from fastgnb._input.contract import Rules, Table
-from fastgnb._input.kinds import schema_to_learn
-from fastgnb._input.names import match_row, match_table
-from fastgnb._input.readers import open_row, open_source
-from fastgnb._input.sources import Source, check_not_empty
+import numpy as np
+
+from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema, has_records, names_in
+from fastgnb._core.values import Levels, is_category, is_gap, matrix_from_lists, plain
+from fastgnb._input.blocks import check_types, count_levels, make_blocks
+from fastgnb._input.columns import Column, values_at
+from fastgnb._input.containers import open_source
+from fastgnb._input.from_numpy import NumpyArray, read_lists
+from fastgnb._input.from_records import Records
+from fastgnb._input.names import are_positions, match_columns, names_to_read, refuse_saved_index
+from fastgnb._input.sources import Block, ColumnType, ReadOptions, Source
+
+_KINDS = {
+    ColumnType.BOOLEANS: LEVEL,
+    ColumnType.TEXT: LEVEL,
+    ColumnType.CATEGORIES: LEVEL,
+    ColumnType.GAPS: UNDECIDED,
+}
+# A library's column of objects is decoded this many values at a time, until one shows its kind.
+_VALUES_PER_LOOK = 256
 
 
-def read_table(X: Any, known: Schema | None, rules: Rules) -> Table:
+class Table(NamedTuple):
+    """X, as far as its shape and types tell. Its values are read by `blocks`, which runs once.
+
+    In learning, the schema's levels are new, and fill as the blocks are read.
+    """
+
+    schema: Schema
+    n_rows: int | None  # None for a stream
+    is_float32: bool
+    blocks: Callable[[], Iterable[Block]]
+    # How many levels the blocks will bring in all, found without holding them. 0 for a stream.
+    count_levels: Callable[[], int] = int
+
+
+def read_table(X: Any, known: Schema | None, options: ReadOptions) -> Table:
     """X's features, in the order of the known ones if there are any.
 
     In predicting, the table's schema is `known`. In learning, it has the same features, with any
     undecided ones given a kind, and with new levels.
     """
-    source = open_source(X, known, rules)
-    if source.n_columns == 0 and source.n_rows != 0:
-        check_not_empty(source.n_rows, 0)
-    if known is not None and not source.is_matched:
-        source = match_table(source, known, rules)
-    return _as_table(source, known, rules)
+    source = open_source(X, lambda rows: _open_rows(rows, known, options))
+    if isinstance(source, Source) and len(source.shape) != 2:
+        if not isinstance(X, Real):
+            raise _dimensions_error(X, source.shape)
+        source = NumpyArray(np.array([[X]]))
+    return _as_table(source, known, options, False)
 
 
-def read_row(x: Any, known: Schema | None, rules: Rules) -> Table:
+def read_row(x: Any, known: Schema | None, options: ReadOptions) -> Table:
     """As `read_table`, for one row. Its names may come in any order, and absent ones are gaps."""
-    source = open_row(x, known, rules)
-    if source.n_columns == 0:
-        check_not_empty(source.n_rows, 0)
-    table = _as_table(
-        source if source.is_matched else match_row(source, known, rules), known, rules
-    )
+    table = _as_table(_open_row(x, known, options), known, options, True)
     n_rows = table.n_rows
     if n_rows is None:
         blocks, n_rows = [], 0
@@ -46,14 +71,188 @@ def read_row(x: Any, known: Schema | None, rules: Rules) -> Table:
     return table
 
 
-def _as_table(source: Source, known: Schema | None, rules: Rules) -> Table:
-    schema = schema_to_learn(source, known, rules) if rules.learning or known is None else known
-    if source.n_rows == 0 and source.n_columns == 0:
-        return Table(schema, 0, False, list)
+def _open_rows(rows: Sequence[Any], known: Schema | None, options: ReadOptions) -> Source | Records:
+    if isinstance(rows, Records):
+        return rows
+    # As floats, booleans would lose their kind, and long integer codes their last digits.
+    if known is not None:
+        has_only_numbers = known.has_only_numbers
+    else:
+        has_only_numbers = not options.mixed or (
+            not options.categorical_features and _starts_with_numbers(rows)
+        )
+    if has_only_numbers and (matrix := matrix_from_lists(rows)) is not None:
+        return NumpyArray(matrix)
+    return Records(rows) if len(rows) == 0 or has_records(rows) else read_lists(rows)
+
+
+def _starts_with_numbers(rows: Sequence[Any]) -> bool:
+    """Whether the first row alone shows that every feature is numeric."""
+    if len(rows) == 0 or (row := matrix_from_lists([rows[0]])) is None:
+        return False
+    return set(map(type, rows[0])) <= {int, float} and not np.isnan(row).any()
+
+
+def _open_row(x: Any, known: Schema | None, options: ReadOptions) -> Source | Records:
+    """A record, a vector, or an X."""
+
+    def open_values(values: Sequence[Any]) -> Source | Records:
+        is_nested = len(values) > 0 and (has_records([values[0]]) or np.ndim(values[0]) > 0)
+        return _open_rows(values if is_nested else [list(values)], known, options)
+
+    if names_in(x) is not None:
+        return Records([x])
+    source = open_source(x, open_values)
+    if not isinstance(source, Source) or len(source.shape) == 2:
+        return source
+    if len(source.shape) != 1 and not isinstance(x, Real):
+        raise _dimensions_error(x, source.shape)
+    row = source.as_row()
+    return open_values(row) if isinstance(row, list) else row
+
+
+def _dimensions_error(X: object, shape: tuple[int, ...]) -> ValueError:
+    if len(shape) > 2:
+        return ValueError(f"Found array with dim {len(shape)}, but X must have 2 dimensions.")
+    if len(shape) == 1:
+        return ValueError(
+            "Expected 2D array, got 1D array instead. Reshape your data with X.reshape(-1, 1) if "
+            "it has one feature, or X.reshape(1, -1) if it is one row."
+        )
+    advice = ""
+    if isinstance(X, Mapping):
+        advice = " Put a dict of columns into a frame, or one row into a list."
+    elif isinstance(X, Iterable) and not isinstance(X, str | bytes | np.ndarray):
+        advice = " Make a list of it."
+    what = "scalar array" if isinstance(X, np.ndarray) else type(X).__name__
+    return ValueError(f"Expected 2D array, got {what} instead.{advice}")
+
+
+def check_not_empty(n_rows: int | None, n_features: int) -> None:
+    if n_rows == 0 or n_features == 0:
+        raise ValueError(
+            f"Found array with 0 {'sample' if n_rows == 0 else 'feature'}(s) "
+            f"(shape={(n_rows, n_features)}) while a minimum of 1 is required."
+        )
+
+
+def _as_table(
+    data: Source | Records, known: Schema | None, options: ReadOptions, is_row: bool
+) -> Table:
+    if isinstance(data, Source):
+        source = data
+    else:
+        # The first row shows whether the keys are positions. Only new names need all rows.
+        may_be_new = not (known and known.names) or (options.open_features and options.learning)
+        names = names_to_read(data.names(None if may_be_new else 1), known, options)
+        source = data.select(names, options.open_features)
+    n_rows, n_columns = source.shape
+    if n_columns == 0:
+        if n_rows != 0:
+            check_not_empty(n_rows, 0)
+        return Table(known or Schema(0), 0, False, list)
+    if known is not None and source is data:
+        source = match_columns(source, known, options, is_row)
+
+    is_learning = options.learning or known is None
+    schema = _schema_to_learn(source, known, options) if known is None or is_learning else known
     if schema.has_only_numbers and (in_place := source.in_place()) is not None:
-        return Table(schema, source.n_rows, in_place[1], lambda: as_blocks(in_place[0]))
+        return Table(schema, n_rows, in_place[1], in_place[0])
     is_float32 = check_types(source, schema)
-    is_learning = rules.learning or known is None
-    return Table(
-        schema, source.n_rows, is_float32, lambda: make_blocks(source, schema, is_learning)
-    )
+    blocks = partial(make_blocks, source, schema, is_learning)
+    return Table(schema, n_rows, is_float32, blocks, partial(count_levels, source, schema))
+
+
+def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions) -> Schema:
+    """The schema of a batch whose first columns are the known features. Its levels are empty."""
+    n_features, names = source.shape[1], source.names
+    if known is not None and n_features == known.n_features:
+        if known.has_only_numbers:
+            return known
+        names = known.names
+    elif names is not None and are_positions(names):
+        names = None
+    elif names is not None:
+        refuse_saved_index(names, options)
+    if not options.mixed:
+        return Schema(n_features, names)
+
+    types, declared = list(source.types()), _listed_positions(names, n_features, options)
+    kinds = list(() if known is None else known.kinds or [NUMBER] * known.n_features)
+    kinds += [UNDECIDED] * (n_features - len(kinds))
+    if (
+        not declared
+        and LEVEL not in kinds
+        and set(types) <= {ColumnType.NUMBERS, ColumnType.SINGLES}
+    ):
+        return Schema(n_features, names, (NUMBER,) * n_features)
+    undecided = [j for j, kind in enumerate(kinds) if kind == UNDECIDED]
+    objects = [j for j in undecided if types[j] is ColumnType.OBJECTS and j not in declared]
+    for j, found in _types_of_objects(source, objects).items():
+        types[j] = found
+    for j in undecided:
+        kinds[j] = LEVEL if j in declared else _KINDS.get(types[j], NUMBER)
+
+    were_declared = {each.name for each in known.levels if each.is_declared} if known else ()
+    levels = []
+    for j in [j for j, kind in enumerate(kinds) if kind == LEVEL]:
+        name = j if names is None else names[j]
+        is_declared = j in declared or types[j] is ColumnType.CATEGORIES or name in were_declared
+        levels.append(Levels(name, (), is_declared))
+    return Schema(n_features, names, tuple(kinds), tuple(levels))
+
+
+def _listed_positions(
+    names: tuple[Any, ...] | None, n_features: int, options: ReadOptions
+) -> set[int]:
+    """The columns that categorical_features stands for."""
+    if options.mask_length not in (None, n_features) and not options.open_features:
+        raise ValueError(
+            f"categorical_features is a mask of length {options.mask_length}, but X has "
+            f"{n_features} features. Give a boolean for each, or list names or positions."
+        )
+    if not options.categorical_features:
+        return set()
+    listed, given = set(options.categorical_features), set(names or ())
+    positions = {
+        j for j, name in enumerate(names or ()) if isinstance(name, str) and name in listed
+    }
+    for feature in options.categorical_features:
+        if not isinstance(feature, str) and -n_features <= feature < n_features:
+            positions.add(feature % n_features)
+        elif not (options.open_features or (isinstance(feature, str) and feature in given)):
+            cause = f"has {n_features} features"
+            if isinstance(feature, str):
+                cause = "has no column of that name" if names else "has no column names"
+            raise ValueError(f"categorical_features lists {feature!r}, but X {cause}.")
+    return positions
+
+
+def _types_of_objects(source: Source, positions: list[int]) -> dict[int, ColumnType]:
+    """Each column's first value that is no gap decides. Booleans are numbers if numbers follow."""
+    types = dict.fromkeys(positions, ColumnType.GAPS)
+    for batch in source.batches() if positions else ():
+        for j in positions:
+            types[j] = _type_of_values(_values(batch[j]), types[j])
+        positions = [j for j in positions if types[j] in (ColumnType.GAPS, ColumnType.BOOLEANS)]
+        if not positions:
+            break
+    return types
+
+
+def _values(column: Column) -> Iterable[object]:
+    if isinstance(column, np.ndarray):
+        return column
+    looks = np.array_split(np.arange(len(column)), 1 + len(column) // _VALUES_PER_LOOK)
+    return (value for rows in looks for value in values_at(column, rows))
+
+
+def _type_of_values(values: Iterable[object], so_far: ColumnType) -> ColumnType:
+    for value in values:
+        if value is True or value is False:
+            so_far = ColumnType.BOOLEANS
+        elif value is not None and not is_gap(value := plain(value)):
+            if not isinstance(value, bool):
+                return ColumnType.TEXT if is_category(value) else ColumnType.NUMBERS
+            so_far = ColumnType.BOOLEANS
+    return so_far

@@ -1,23 +1,32 @@
-"""Pairing labels and weights with X: as its named columns, or by position."""
+"""Pairing labels and weights with X, as its named columns or by position; and the weights."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from fastgnb._core.arrow import concatenate
 from fastgnb._core.rows import has_records
+from fastgnb._core.values import is_gap, is_instance, shown
 from fastgnb._errors import warn
-from fastgnb._input.contract import Rules
-from fastgnb._input.from_records import RowsWithout, values_of
-from fastgnb._input.label_sets import MISSING_LABEL
-from fastgnb._input.labels import Labels, read_labels
-from fastgnb._input.libraries import exports_arrow, is_in_memory, is_instance, unwrapped
-from fastgnb._input.readers import open_source
-from fastgnb._input.sources import Source
-from fastgnb._input.values import is_gap, shown
+from fastgnb._input.columns import NotNumbers, as_float64, as_numbers
+from fastgnb._input.containers import (
+    FOREIGN_TYPES,
+    is_relation,
+    open_source,
+    open_vector,
+    unwrapped,
+)
+from fastgnb._input.from_arrow import ArrowTable
+from fastgnb._input.from_records import Records
+from fastgnb._input.labels import MISSING_LABEL, Labels, read_labels
+from fastgnb._input.sources import ColumnType, Source
+from fastgnb._types import Array
 
+# Enough that learning a part of a stream takes longer than merging its model: 32 MB of doubles.
+PART_VALUES = 2**22
 _MOST_LISTED = 20
 # Sorting or shuffling shows in this many rows of an index, and comparing all would slow a fit.
 _COMPARED_ROWS = 64
@@ -25,30 +34,37 @@ _COMPARED_ROWS = 64
 
 def take_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     """If y or sample_weight names a column, take it out of X, without copying the others."""
-    if is_instance(X, "pandas", "DataFrame"):
-        _warn_if_reordered(X, y, "y")
-        _warn_if_reordered(X, sample_weight, "sample_weight")
+    check_pairing(X, y=y, sample_weight=sample_weight)
     if not (isinstance(y, str) or isinstance(sample_weight, str)):
         return X, y, sample_weight
-    names = tuple(dict.fromkeys(name for name in (y, sample_weight) if isinstance(name, str)))
-    rest, taken = _take(unwrapped(X), names)
+    rest, taken = take_columns(X, [name for name in (y, sample_weight) if isinstance(name, str)])
     if isinstance(y, str):
-        is_empty = not isinstance(taken[y], Source) and len(taken[y]) == 0
-        y = taken[y] if is_empty else _without_gaps(read_labels(taken[y]))
+        y = read_label_column(taken[y])
     return rest, y, taken[sample_weight] if isinstance(sample_weight, str) else sample_weight
 
 
-def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any, Any]]:
+def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterable[tuple[Any, Any, Any]]:
     """As `take_targets`, but a stream that brings its own labels comes a part at a time."""
-    is_named = isinstance(y, str) and (sample_weight is None or isinstance(sample_weight, str))
-    if not (is_named and exports_arrow(X := unwrapped(X)) and not is_in_memory(X)):
-        yield take_targets(X, y, sample_weight)
-        return
-    from fastgnb._input.from_arrow import ArrowTable
+    if isinstance(y, str) and (sample_weight is None or isinstance(sample_weight, str)):
+        source = open_source(X, Records)
+        if isinstance(source, ArrowTable) and source.shape[0] is None:
+            return (take_targets(part, y, sample_weight) for part in source.parts(PART_VALUES))
+    return [take_targets(X, y, sample_weight)]
 
-    table = open_source(X, None, Rules())
-    for part in table.parts() if isinstance(table, ArrowTable) else [X]:
-        yield take_targets(part, y, sample_weight)
+
+def check_pairing(X: Any, **vectors: Any) -> None:
+    """Refuse vectors that may not be in the order of X's rows, and warn if an index says so."""
+    for name, vector in vectors.items():
+        if vector is None or (type(X) is np.ndarray and type(vector) is np.ndarray):
+            continue
+        is_apart = not (isinstance(vector, str) or np.isscalar(vector))
+        if is_relation(unwrapped(vector)) or (is_apart and is_relation(unwrapped(X))):
+            raise ValueError(
+                f"A DuckDB query may give its rows in any order, so X and {name} cannot be paired "
+                f"by position. Select both in one query, and pass the column's name as {name}."
+            )
+        if is_instance(X, "pandas", "DataFrame"):
+            _warn_if_reordered(X, vector, name)
 
 
 def _warn_if_reordered(frame: Any, vector: Any, name: str) -> None:
@@ -72,8 +88,11 @@ def _is_reordered(ours: Any, theirs: Any) -> bool:
     return bool(ours.is_unique and ours.isin(theirs).all())
 
 
-def _without_gaps(labels: Labels) -> Labels:
+def read_label_column(column: Any) -> Labels | list[Any]:
     """In a column of X, text such as "" is a gap. Some CSV readers give it for an empty cell."""
+    if (column.shape[0] if isinstance(column, Source) else len(column)) == 0:
+        return []
+    labels = read_labels(column)
     if labels.classes.dtype.kind in "OUS":
         for k, label in enumerate(labels.classes.tolist()):
             if is_gap(label):
@@ -85,54 +104,73 @@ def _without_gaps(labels: Labels) -> Labels:
     return labels
 
 
-def _take(X: Any, names: tuple[str, ...]) -> tuple[Any, dict[str, Any]]:
-    """The rest of X, and the named columns."""
-    if is_instance(X, "pandas", "DataFrame"):
-        _others(names, X.columns.tolist())
-        rest = X.copy(deep=False)
-        return rest, {name: rest.pop(name) for name in names}
-    if is_instance(X, "polars", "DataFrame"):
-        _others(names, X.columns)
-        rest = X.clone()
-        return rest, {name: rest.drop_in_place(name) for name in names}
-    if is_instance(X, "pyarrow", "Table", "RecordBatch"):
-        return X.select(_others(names, X.schema.names)), {name: X.column(name) for name in names}
-    if isinstance(X, np.ndarray) and (fields := X.dtype.names):
-        return X[[fields[j] for j in _others(names, fields)]], {name: X[name] for name in names}
-    if isinstance(X, Sequence) and len(X) == 0:
+def take_columns(X: Any, names: Iterable[str]) -> tuple[Any, dict[str, Any]]:
+    """The rest of X, and the named columns. A stream is read to its end."""
+    names = tuple(dict.fromkeys(names))
+    source = open_source(X, lambda rows: rows if isinstance(rows, Records) else Records(rows))
+    if isinstance(source, Records) and len(source) == 0:
         return [], {name: [] for name in names}
-    if isinstance(X, Sequence) and has_records(X):
-        if not values_of(X[0], names).keys() >= set(names):
-            _others(names, list({name: 0 for row in X for name in values_of(row, names)}))
-        taken = {name: [values_of(row, names).get(name) for row in X] for name in names}
-        return RowsWithout(X, names), taken
-    from fastgnb._input.from_arrow import ArrowTable
-
-    table = open_source(X, None, Rules()) if exports_arrow(X) else X
-    if isinstance(table, ArrowTable):
-        columns = table.names or ()
-        others = _others(names, columns)
-        if not (batches := list(table.batches(range(len(columns))))):
-            return _take([], names)
-        named = {name: table.columns_of(batches, [columns.index(name)]) for name in names}
-        return table.columns_of(batches, others), named
-    if is_instance(X, "polars", "LazyFrame"):
-        raise ValueError("X is a polars LazyFrame: call collect() first.")
-    raise ValueError(
-        f"{names[0]!r} can name a column only if X is a frame, a stream or a list of records, "
-        f"but X is a {type(X).__name__}. Pass the values themselves."
-    )
+    if isinstance(source, Records) and (source is X or has_records(X)):
+        rest, columns = source.take(names)
+        for name, values in zip(names, columns, strict=True):
+            if set(map(type, values)) == {type(None)}:
+                _position(name, source.names(None))
+    elif isinstance(source, Source) and source.names is not None:
+        taken = [_position(name, source.names) for name in names]
+        rest, columns = source.split(taken, [j for j in range(source.shape[1]) if j not in taken])
+    else:
+        raise ValueError(
+            f"{names[0]!r} can name a column only if X is a frame, a stream or a list of records, "
+            f"but X is a {type(X).__name__}. Pass the values themselves."
+        )
+    return rest, dict(zip(names, columns, strict=True))
 
 
-def _others(names: tuple[str, ...], columns: Sequence[Any]) -> list[int]:
-    """The positions of the columns that are not named. Each name must be there once."""
-    for name in names:
-        if columns.count(name) != 1:
-            amount = "more than one" if name in columns else "no"
-            listed = ", ".join(map(shown, columns[:_MOST_LISTED]))
-            more = ", ..." * (len(columns) > _MOST_LISTED)
-            raise ValueError(
-                f"y or sample_weight names a column, but X has {amount} {name!r}. "
-                f"Its columns are [{listed}{more}]."
-            )
-    return [j for j, column in enumerate(columns) if column not in names]
+def _position(name: str, columns: Sequence[Any]) -> int:
+    if columns.count(name) != 1:
+        amount = "more than one" if name in columns else "no"
+        listed = ", ".join(map(shown, columns[:_MOST_LISTED]))
+        more = ", ..." * (len(columns) > _MOST_LISTED)
+        raise ValueError(
+            f"An argument names a column, but X has {amount} {name!r}. "
+            f"Its columns are [{listed}{more}]."
+        )
+    return columns.index(name)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """A contiguous float64 weight for each row, or None."""
+    if sample_weight is None:
+        return None
+    source, shape = open_vector(sample_weight)
+    if shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight.shape == {shape}, expected {(n_rows,)}!")
+    weights = _as_floats(source)
+    if shape == ():
+        weights = weights.repeat(n_rows)
+    if not (weights.flags.c_contiguous and weights.flags.aligned):
+        weights = weights.copy()
+    if n_rows > 0 and not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        cause = "Negative values" if weights[row] < 0 else "NaN or infinity"
+        raise ValueError(
+            f"{cause} in sample_weight: row {row} has {weights[row]}. "
+            "Weights must be finite and non-negative, and none may be null or masked."
+        )
+    return weights
+
+
+def _as_floats(source: Source) -> Array:
+    vector = source.columns()
+    (kind,), (column,) = vector.types(), vector.values
+    try:
+        if kind in FOREIGN_TYPES or kind is ColumnType.COMPLEX:
+            raise TypeError(f"it has {kind}")
+        numbers = as_numbers(column)
+    except NotNumbers as error:
+        cause = f"it has {shown(error.found[0][1])}"
+    except TypeError as error:
+        cause = str(error)
+    else:
+        return as_float64(numbers if isinstance(numbers, np.ndarray) else concatenate([numbers]))
+    raise ValueError(f"sample_weight must hold real numbers: {cause}.")

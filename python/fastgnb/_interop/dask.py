@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Schema, is_lazy, read_table, take_targets
-from fastgnb._input.libraries import is_instance
+from fastgnb._input import Schema, is_instance, is_lazy, read_table, take_targets
 from fastgnb._model import predict as predicting
 from fastgnb._model.learn import check_lengths, learn_batch
 from fastgnb._model.model import Model, combine

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.naive_bayes import GaussianNB
 
-from fastgnb._input import is_lazy, read_labels, take_targets
-from fastgnb._input.libraries import exports_arrow, is_instance
+from fastgnb._input import exports_arrow, is_instance, is_lazy, read_labels, take_targets
 
 # The estimator whose fit is to be logged. Any fits that it makes itself are not.
 _logging: ContextVar[object] = ContextVar("logging", default=None)

@@ -15,8 +15,7 @@ from onnx import TensorProto, numpy_helper
 from skl2onnx.common.data_types import Int64TensorType, StringTensorType
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Levels
-from fastgnb._input.values import GAP_TEXTS
+from fastgnb._input import GAP_TEXTS, Levels
 from fastgnb._model.estimates import can_win
 from fastgnb._types import Array
 

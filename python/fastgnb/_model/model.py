@@ -11,7 +11,7 @@ import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.statistics import ScorerBuilder, Statistics
-from fastgnb._input import MOST_CLASSES, Classes, Levels, Schema, locate, unite
+from fastgnb._input import MOST_CLASSES, Classes, Levels, Schema, check_new_levels, locate, unite
 from fastgnb._model.schemas import are_alike, feature_positions, joined
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
@@ -72,8 +72,7 @@ class Model(NamedTuple):
         warnings: dict[object, str] = {}
         pairs = list(zip(self.schema.levels, other.schema.levels, strict=True))
         for levels, added in pairs:
-            if message := levels.check_addition(added):
-                warnings["case", levels.name] = message
+            warnings |= check_new_levels(levels, added)
         if pairs and len(self.classes) * (self.n_levels + other.n_levels) > MOST_PARAMETERS:
             n_new = sum(len(set(added.values).difference(old.values)) for old, added in pairs)
             check_size(len(self.classes), self.n_levels + n_new, "levels")

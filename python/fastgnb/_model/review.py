@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Levels
+from fastgnb._input import review_classes, review_levels
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
 from fastgnb._types import Array
 
@@ -95,10 +95,8 @@ def _names(snapshot: Snapshot, features: Array) -> str:
 
 def _review_levels(snapshot: Snapshot, n_rows: int, is_final: bool) -> Warnings:
     least_levels, share = LIKE_AN_ID if is_final else LIKE_AN_ID_SO_FAR
-    warnings: Warnings = {}
+    warnings = review_classes(snapshot.classes) | review_levels(snapshot.schema.levels, is_final)
     for levels in snapshot.schema.levels:
-        if message := Levels(levels.name).check_addition(levels):
-            warnings["case", levels.name] = message
         if len(levels) >= max(least_levels, share * n_rows):
             warnings["id", levels.name] = (
                 f"Column {levels.name!r} has {len(levels):,} levels in {n_rows:,} rows, as an "

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core.scorer import Calibration
-from fastgnb._input import Classes, Rules, as_classes, locate, unite
+from fastgnb._input import Classes, ReadOptions, as_classes, locate, unite
 from fastgnb._types import Array
 
 _SHARED = ("priors", "var_smoothing", "smoothing", "ddof", "missing", "calibration")
@@ -82,9 +82,9 @@ class Settings(NamedTuple):
     def has_positional_priors(self) -> bool:
         return self.priors is not None and self.priors.labels is None
 
-    def rules(self, *, learning: bool) -> Rules:
+    def rules(self, *, learning: bool) -> ReadOptions:
         """How input is to be read."""
-        return Rules(
+        return ReadOptions(
             self.estimator, learning, self.is_mixed, self.categorical_features, self.open_features
         )
 
