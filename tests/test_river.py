@@ -173,6 +173,43 @@ def test_mini_batches_with_new_and_absent_columns(cls):
 
 
 @both
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+@pytest.mark.parametrize("names", [[0, 1, 2], ["x", "y", "z"]])
+def test_batches_of_other_libraries(cls, library, names):
+    nw = pytest.importorskip("narwhals")
+    xs, y = zip(*stream(), strict=True)
+    frame = nw.from_dicts(xs, backend=pytest.importorskip(library))
+    query, model = frame.select("c", "a", unknown=nw.lit("text")).to_native(), cls()
+    assert nw.from_native(model.predict_many(query), series_only=True).to_list() == [None] * 60
+    assert nw.from_native(model.predict_proba_many(query)).columns == []
+    model.learn_many(frame.to_native(), np.array(names, object)[list(y)])
+    proba = model.predict_proba_many(query)
+    assert type(proba) is type(query)
+    labels = nw.from_native(model.predict_many(query), series_only=True)
+    for x, label, row in zip(xs, labels, nw.from_native(proba).rows(named=True), strict=True):
+        x = {"a": x["a"], "c": x["c"]}
+        assert label == model.predict_one(x)
+        assert row == pytest.approx({str(k): p for k, p in model.predict_proba_one(x).items()})
+
+
+@both
+@pytest.mark.parametrize("hook", ["predict_log_proba", "_joint_log_likelihood"])
+def test_batches_follow_a_subclass_as_rows_do(cls, hook):
+    def backwards(self, X):
+        return getattr(cls, hook)(self, X)[:, ::-1]
+
+    model, plain = (
+        learnt(each(), stream()) for each in (type("Own", (cls,), {hook: backwards}), cls)
+    )
+    x = {"c": 0.5, "a": 1.0}
+    frame = pytest.importorskip("pandas").DataFrame([x])
+    found = model.predict_proba_many(frame).loc[0].to_dict()
+    assert found == pytest.approx(model.predict_proba_one(x))
+    assert list(found.values()) == pytest.approx(list(plain.predict_proba_one(x).values())[::-1])
+    assert model.predict_many(frame)[0] == model.predict_one(x)
+
+
+@both
 def test_clone(cls):
     model, x = learnt(cls(ddof=1), stream()), {"a": 1}
     assert model.clone().ddof == 1 and model.clone().predict_one(x) is None

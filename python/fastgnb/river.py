@@ -6,18 +6,19 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
+import numpy as np
+
 try:
+    import narwhals  # river requires it, and gives its own results through it
     from river import base
 except ImportError as error:
     raise ImportError("This needs river: install fastgnb's 'river' extra.") from error
 
-from fastgnb._core.snapshot import Snapshot
 from fastgnb._estimators import gaussian, mixed
 from fastgnb._estimators.base import NaiveBayes
 from fastgnb._estimators.load import load_as
 from fastgnb._estimators.protocol import Classifier
-from fastgnb._input import is_instance
-from fastgnb._model.predict import LABEL, PROBA, predict
+from fastgnb._model.predict import LABEL, PROBA
 from fastgnb._state import updates
 from fastgnb._types import File
 
@@ -108,50 +109,42 @@ class RiverNB(NaiveBayes, _RiverProtocol):
 
         Parameters
         ----------
-        X : pandas DataFrame of shape (n_samples, n_columns)
+        X : pandas, polars or pyarrow frame of shape (n_samples, n_columns)
             The rows. Columns go by name, and may be unknown or absent.
 
         Returns
         -------
-        labels : pandas Series of shape (n_samples,)
-            With the index of `X`. They are None before any data.
+        labels : column of shape (n_samples,)
+            In the library of `X`, and with its index. They are None before any data.
         """
-        from pandas import Series
-
-        snapshot, rows = self._lined_up(X)
-        labels = [None] * len(X) if snapshot is None else predict(snapshot, rows, LABEL)
-        return Series(labels, index=X.index)
+        frame = narwhals.from_native(X, eager_only=True)
+        labels = self._predict_batch(X, LABEL) if self._state.is_fitted() else [None] * len(frame)
+        if frame.implementation.is_pandas():
+            return narwhals.get_native_namespace(frame).Series(labels, X.index)
+        return narwhals.new_series("", labels, backend=frame.implementation).to_native()
 
     def predict_proba_many(self, X: Any) -> Any:
         """Give each class's probability for each row of a batch.
 
         Parameters
         ----------
-        X : pandas DataFrame of shape (n_samples, n_columns)
+        X : pandas, polars or pyarrow frame of shape (n_samples, n_columns)
             The rows. Columns go by name, and may be unknown or absent.
 
         Returns
         -------
-        probabilities : pandas DataFrame of shape (n_samples, n_classes)
-            With the index of `X`, and a column for each label.
+        probabilities : frame of shape (n_samples, n_classes)
+            In the library of `X`, and with its index. A column's name is its label, which is
+            text outside pandas.
         """
-        from pandas import DataFrame
-
-        snapshot, rows = self._lined_up(X)
-        if snapshot is None:
-            return DataFrame(index=X.index)
-        return DataFrame(predict(snapshot, rows, PROBA), X.index, snapshot.classes.labels)
-
-    def _lined_up(self, X: Any) -> tuple[Snapshot | None, Any]:
-        """What to predict with, if anything, and the frame with its features for columns."""
-        if not is_instance(X, "pandas", "DataFrame"):
-            raise TypeError(f"X must be a pandas DataFrame. For a {type(X)}, call predict_proba.")
-        if not self._state.is_fitted():
-            return None, X
-        snapshot = self._plain_snapshot("A batch prediction")
-        return snapshot, X.reindex(
-            columns=snapshot.schema.names or range(snapshot.schema.n_features)
-        )
+        frame = narwhals.from_native(X, eager_only=True)
+        labels, proba = [], np.empty((len(frame), 0))
+        if self._state.is_fitted():
+            labels, proba = self._snapshot().classes.labels, self._predict_batch(X, PROBA)
+        if frame.implementation.is_pandas():
+            return narwhals.get_native_namespace(frame).DataFrame(proba, X.index, labels)
+        columns = dict(zip(map(str, labels), proba.T, strict=True))
+        return narwhals.from_dict(columns, backend=frame.implementation).to_native()
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
