@@ -15,7 +15,7 @@ import numpy as np
 
 import fastgnb
 
-# A call this long varies too little to be worth repeating.
+# A call this long varies too little to be worth repeating. It must need no warming up.
 LONG_SECONDS = 0.5
 
 
@@ -100,6 +100,8 @@ def geometric_mean(values):
 
 
 def as_time(seconds):
+    if np.isnan(seconds):
+        return "not timed"
     for unit, size in [("s", 1), ("ms", 1e-3)]:
         if seconds >= size * 0.9995:
             return f"{seconds / size:.3g} {unit}"

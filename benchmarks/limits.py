@@ -30,6 +30,7 @@ def _read_and_write(words, out):
 def memory_limit(X, output_bytes):
     """Seconds for all cores to read contiguous X and fill a fresh output."""
     words = X.ravel("K").view(np.uint8)[: X.nbytes // 8 * 8].view(np.uint64)
+    _read_and_write(words[:0], np.empty(0, np.uint64))  # compile it
     return best_time(lambda: _read_and_write(words, np.empty(output_bytes // 8, np.uint64)))
 
 
@@ -71,6 +72,7 @@ def _multiply_adds_on_all_cores(n_steps, factor):
 def peak_rate():
     """float64 multiply-adds a second, on all cores."""
     n_steps = 5_000_000
+    _multiply_adds_on_all_cores(1, 0.5)  # compile it
     seconds = best_time(lambda: _multiply_adds_on_all_cores(n_steps, 0.5))
     return n_steps * CHAINS * LANES * numba.get_num_threads() / seconds
 

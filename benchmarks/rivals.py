@@ -28,6 +28,8 @@ EMBEDDINGS = [(50_000, 128, 100), (20_000, 384, 150), (5000, 768, 1000), (8000, 
               (30_000, 100, 500)]  # fmt: skip
 # The slow peers are timed on this share of the rows.
 SLOW_PEERS_SHARE = 0.05
+# Each call of mlpack takes time in the square of the features, which must not be scaled up.
+MOST_MLPACK_FEATURES = 1000
 # Seconds for the threads of OpenBLAS and Numba to stop spinning.
 PAUSE = 0.1
 
@@ -64,7 +66,8 @@ def _proba_times(X, y):
         ("mlpack", peers.mlpack_predictor(X, y), sample),
         ("ONNX Runtime", peers.onnx_predictor(theirs), sample.astype(np.float32)),
     ]:
-        times[peer] = best_time(predictor, rows) * len(X) / len(rows)
+        is_fair = peer != "mlpack" or X.shape[1] <= MOST_MLPACK_FEATURES
+        times[peer] = best_time(predictor, rows) * len(X) / len(rows) if is_fair else np.nan
     close = [[ours.predict_proba], peers.numba_predictors(theirs), peers.numpy_predictors(theirs)]
     expected = theirs.predict_proba(X[:200])
     for predictor in itertools.chain(*close):
@@ -79,14 +82,15 @@ def rivals(seed, data=None, chart=None):
         times, n_classes = _proba_times(X, y), y.max() + 1
         speedups[name] = {peer: times["scikit-learn"] / time for peer, time in times.items()}
         *others, own = times.values()
+        rival = np.nanmin(others)
         memory = limits.memory_limit(X, 8 * len(X) * n_classes)
         limit = max(memory, limits.arithmetic_limit(X, n_classes))
         over_limit = judged(own / limit, 0, 2 if limit == memory else np.inf)
         bound = "memory" if limit == memory else "arithmetic"
         proba_rows.append(
-            [name, *map(as_time, times.values()), judged(min(others) / own), over_limit, bound]
+            [name, *map(as_time, times.values()), judged(rival / own), over_limit, bound]
         )
-        proba_leads = [min(others) / own, times["NumPy"] / own, times["Numba"] / own]
+        proba_leads = [rival / own, times["NumPy"] / own, times["Numba"] / own]
 
         ours = GaussianNB().fit(X, y)
         assert_agree(peers.numba_fit(X, y)[0], ours.theta_)
@@ -95,7 +99,7 @@ def rivals(seed, data=None, chart=None):
         reading = limits.memory_limit(X, 0)
         lead = judged(theirs / own, 0 if own <= 1.2 * reading else 1)
         fit_rows.append([name, *map(as_time, (theirs, own, reading)), lead, judged(own / reading)])
-        leads.append([*proba_leads, theirs / own, min(others) / limit])
+        leads.append([*proba_leads, theirs / own, rival / limit])
     if chart:
         _draw(speedups, chart)
     best, numpy, numba, fit, ceiling = (
