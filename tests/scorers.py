@@ -24,6 +24,7 @@ class Estimates:
         self.levels, self.calibration = levels, calibration
         densities = Densities(*self.theta_.shape)
         densities.mean[:], densities.variance[:] = self.theta_, self.var_
+        levels = [np.vstack([np.zeros(n_classes), table]) for table in levels]  # a gap is free
         starts = np.cumsum([0, *map(len, levels)])
         self.scorer = Scorer(
             Priors(self.class_count_, self.class_prior_),

@@ -221,7 +221,7 @@ def test_a_stream_of_many_levels_predicts_as_its_copy_does():
 def test_an_update_leaves_what_is_held_of_a_scorer_alone(path, depth):
     holds, reads = path[:depth], path[depth:]
     statistics = Statistics(2, 1, 0)
-    builder = ScorerBuilder(statistics, None, None, 0, "shared", False, False, 1)
+    builder = ScorerBuilder(statistics, None, None, 0, "shared", False, "raise", 1)
     statistics.class_weights.pairs[..., 0] = statistics.moments.planes[:, [0, 2]] = 1
     held = functools.reduce(getattr, holds, builder.build())
     statistics.class_weights.pairs[..., 0] = statistics.moments.planes[:, [0, 2]] = 2

@@ -83,3 +83,17 @@ def test_variances_that_faded_away_have_not_drowned():
     model = GaussianNB().fit(*blobs(20, 3, 2))
     for _ in range(2000):
         model.decay(0.5).learn_one([1, 2, 3], 0)
+
+
+def test_smoothing_that_outweighs_a_class():
+    rows, y = (
+        [{"town": f"t{i % 50}", "size": "SL"[i % 2]} for i in range(1000)],
+        np.arange(1000) < 30,
+    )
+    with pytest.warns(UserWarning, match=r"'town' has 50 levels.* class True has \(30\)") as caught:
+        MixedNB().fit(rows, y)
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="'size' has 2 levels.*sample_weight"):
+        MixedNB().fit([{"size": row["size"]} for row in rows], y, np.full(1000, 1e-3))
+    with warnings.catch_warnings(action="error"):
+        MixedNB(alpha=0.1).fit(rows, y)

@@ -12,6 +12,7 @@ import os
 import pickle
 import platform
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -153,7 +154,7 @@ def test_a_resaved_file(path):
         (lambda data: b"[" * 10**6, "nested too deeply|truncated"),
         (lambda data: b"[1]", "not a fastgnb model"),
         (lambda data: pickle.dumps(GaussianNB()), "not UTF-8"),
-        (lambda data: data.replace(b'"version": 2', b'"version": 3'), "version 3, newer"),
+        (lambda data: data.replace(b'"version": 3', b'"version": 4'), "version 4, newer"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [NaN'), "NaN is not standard"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [1e999'), "not finite"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [-2.0'), "negative"),
@@ -207,9 +208,8 @@ def test_any_one_change_is_refused_or_harmless(path, estimator, third):
 
 def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     GaussianNB().fit(D, D_LABELS).save(path)
-    colour = enum.IntEnum("Colour", "RED GREEN")
-    with pytest.raises(ValueError, match="cannot hold its type, Colour"):
-        GaussianNB().fit(D[:2], list(colour)).save(path)
+    with pytest.raises(ValueError, match="cannot hold its type, Fraction"):
+        GaussianNB().fit(D[:2], [Fraction(1), Fraction(2)]).save(path)
 
     def fail(descriptor):
         raise OSError("disk full")
@@ -333,3 +333,41 @@ def test_classes_renamed_to_tuples(reload):
     model = GaussianNB().fit(D, D_LABELS)
     model.classes_ = np.fromiter([(0, "a"), (1, "b")], object)
     assert reload(model).predict_one([5]) == (1, "b")
+
+
+@pytest.mark.parametrize(
+    ("kind", "old"), [(enum.IntEnum, [5, 6]), (enum.StrEnum, ["a", "b"])], ids=["int", "str"]
+)
+def test_enums_are_saved_by_value(path, kind, old):
+    red = kind("Colour", "RED GREEN").RED
+    model = GaussianNB().fit(D[:2], old).learn_one([9], red)
+    model.set_params(priors={old[0]: 0.25, old[1]: 0.25, red: 0.5}).decay(1).save(path)
+    loaded = fastgnb.load(path)
+    assert loaded.predict_one([9]) == red
+    assert loaded.learn_one([9], red).predict_proba_one([9]) == model.predict_proba_one([9])
+
+
+def test_a_label_that_json_would_change(path):
+    with pytest.raises(ValueError, match="two surrogates"):
+        GaussianNB().fit(D[:2], ["\U0001f600", "\ud83d\ude00"]).save(path)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda document: document["learnt"]["variance"][0].__setitem__(0, 7.0),
+        lambda document: document["learnt"]["kinds"].__setitem__(0, "undecided"),
+        lambda document: document["settings"].update(var_smoothing=0.5),
+        lambda document: document["settings"].update(feature_weights=[1, 2, 1]),
+        lambda document: document["settings"]["bins"].update(edges=[[4]]),
+        lambda document: document["learnt"]["binned"][0].update(gaps=[0.25, 0]),
+        lambda document: document["learnt"]["binned"].clear(),
+    ],
+)
+def test_edits_show_after_a_decay_beside_a_constant_column(path, spoil):
+    X = np.column_stack([D, np.ones(4), D])
+    MixedNB(bins={2: [3]}).fit(X, D_LABELS).decay(0.5).save(path)
+    spoil(document := json.loads(path.read_text()))
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="Cannot load"):
+        fastgnb.load(path)

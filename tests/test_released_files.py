@@ -28,6 +28,7 @@ def test_version_1(released):
         "ddof": 1,
         "missing": "ignore",
         "calibration": None,
+        "feature_weights": None,
     }
     assert model.feature_names_in_.tolist() == ["length", "links"]
     assert_array_equal(model.class_count_, [3, 2])
@@ -60,7 +61,7 @@ def test_version_1_keeps_its_smoothing(released):
 )
 def test_a_version_1_subclass_that_never_set_its_smoothing(in_class, expected):
     state = pickle.loads((ROOT / "tests/fixtures/v1-defaults.pickle").read_bytes()).__getstate__()
-    del state["smoothing"], state["calibration"]
+    del state["smoothing"], state["calibration"], state["feature_weights"]
     state["_state"]["version"] = 1
     model = fastgnb.GaussianNB.__new__(type("Subclass", (fastgnb.GaussianNB,), in_class))
     model.__setstate__(state)
@@ -87,3 +88,12 @@ def test_version_2_mixed(released):
     model.learn_one({"colour": "y", "size": 2, "code": 10, "note": "late"}, "B")
     assert_array_equal(model.category_count_[0], [[0, 1, 3, 0], [1, 1, 0, 1]])
     assert model.categories_[2].tolist() == ["late"]
+
+
+def test_version_2_gaps_can_be_learnt(released):
+    model = released("v2-gaps")
+    assert model.feature_weights is None and model.bins is None
+    assert model.gap_count_.tolist() == [[0, 0.5], [1, 0]]
+    # A: 2/5 * (0 + 1) / (1 + 3). B: 3/5 * (1 + 1) / (1.5 + 3).
+    model.set_params(missing="learn").decay(1)
+    assert model.predict_proba_one({"colour": None})["A"] == pytest.approx(3 / 11)

@@ -113,13 +113,13 @@ def test_counting(n_levels, weighted):
     codes = np.array([rng.integers(-1, n, len(labels)) for n in n_levels], np.int32)
 
     def learn(n_threads):
-        counts = [Counts(n, 2) for n in n_levels]
+        counts = [Counts(n + 1, 2) for n in n_levels]
         count_rows(counts, codes, labels, np.array([1, 0]), weights, n_threads)
         return np.concatenate([own.pairs for own in counts])
 
     assert_same_bits(learn)
     expected = [
-        np.bincount(2 * (own + 1) + 1 - labels, weights, 2 * (n + 1))[2:]
+        np.bincount(2 * (own + 1) + 1 - labels, weights, 2 * (n + 1))
         for own, n in zip(codes, n_levels, strict=True)
     ]
     np.testing.assert_allclose(learn(16)[..., 0].ravel(), np.concatenate(expected), rtol=1e-11)

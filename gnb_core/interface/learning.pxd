@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from interface.tables cimport Span, SparseTable, Table
+from interface.tables cimport BinEdges, Span, SparseTable, Table
 
 # Weights and means are unevaluated sums of two doubles; see docs/architecture.md.
 cdef enum Plane:
@@ -33,17 +33,17 @@ cdef struct ClassRows:
     const Py_ssize_t* numbers
     Py_ssize_t n_rows
 
-# One categorical feature's rows, and their labels.
+# One categorical or binned feature's rows, and their labels.
 cdef struct CodedRows:
-    const int32_t* levels  # -1 for a gap; NULL when every row has level 0
+    const int32_t* codes  # each is a level less 1; NULL when every row has level 0
     const int32_t* labels
     const double* weights  # NULL when every row has weight 1
     Py_ssize_t n_levels
     Py_ssize_t n_labels
 
 cdef enum:
-    # `histogram` needs (n_levels + 1) * n_labels bins, which must fit into the L1 cache.
-    MOST_BINS = 2048
+    # A histogram's n_levels * n_labels cells must fit into the L1 cache.
+    MOST_HISTOGRAM_CELLS = 2048
 
 # Which variance `Smoothing.factor` multiplies to give epsilon.
 cdef enum Reference:
@@ -89,6 +89,7 @@ cdef struct LearningKernels:
     Py_ssize_t (*learn_sparse_scratch)(Py_ssize_t) noexcept nogil
     bint (*learn_sparse)(const ClassRows*, Span, MomentArrays*, Py_ssize_t, double*,
                          Interrupted, void*) noexcept nogil
+    void (*find_bins)(const Table*, const BinEdges*, Py_ssize_t, Span, int32_t*) noexcept nogil
     void (*histogram)(const CodedRows*, Span, double*) noexcept nogil
     void (*log_ratios)(const double*, const double*, Py_ssize_t, double*) noexcept nogil
     void (*scale_class)(MomentArrays*, Py_ssize_t, double) noexcept nogil

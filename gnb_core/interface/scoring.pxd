@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from interface.tables cimport Span, SparseTable, Table
+from interface.tables cimport BinEdges, Span, SparseTable, Table
 
 cdef struct Gaussians:
     Py_ssize_t n_classes
@@ -12,13 +12,16 @@ cdef struct Gaussians:
     double* variance  # (n_classes, width)
     double* prior  # (n_classes,), and then PAD numbers that may be read
     double* count  # the same
+    const double* feature_weight  # (width,): multiplies each log density; NULL if all are 1
+    const double* class_cost  # (n_classes padded,): added to -log(prior); NULL if all are 0
 
-# What each level of each categorical feature costs each class: -log P(level | class).
-# A code outside a feature's levels is a gap or an unseen level, and costs nothing.
+# What each level costs each class: -log P(level | class), times the feature's weight. A code's
+# row is the code plus 1, so that gaps have the first. A code past the levels costs nothing.
 cdef struct LevelTable:
-    Py_ssize_t n_features
+    Py_ssize_t n_features  # the categorical ones, and then the binned ones
     const Py_ssize_t* starts  # (n_features + 1,): each feature's first row in `costs`
-    const double* costs  # (n_levels in all, n_classes), and then PAD zeros
+    const double* costs  # (n_rows in all + 1, n_classes), and then PAD; ends in a row of zeros
+    BinEdges bins
 
 # log p(k) = bias[k] - power * log(1 + deficit[k] / scale) + constant, where deficit[k] is how
 # far class k's joint log probability lies below the largest.
@@ -33,7 +36,7 @@ cdef struct DeficitRatio:
     double unit
     double slope
 
-# For tiles with gaps, where each feature brings its own share of `Coefficients.base`.
+# Each feature's own share of `Coefficients.base`, for tiles with gaps and for feature weights.
 cdef struct GapCoefficients:
     double* log_term  # (n_classes, width)
     double* base  # (n_classes padded,): the priors' share
@@ -83,8 +86,9 @@ cdef struct Coefficients:
     bint skip_gaps
     bint joint  # whether the shared term is kept
     # `prepare` fills in these.
-    double* half_precision  # (n_classes, width): 1 / (2 variance), or 0 where it cancels
+    double* half_precision  # (n_classes, width): feature weight / (2 variance), or 0 if shared
     double* base  # (n_classes padded,); infinite for a class that cannot win
+    GapCoefficients weighted  # only with feature weights
     double relative_error  # bounds a cost's rounding error, as a share of that cost
     DeficitRatio deficit_ratio
     # Only some calls have these. Rows get correct results without them, but more slowly.

@@ -39,6 +39,24 @@ cdef struct Span:
     Py_ssize_t start
     Py_ssize_t stop
 
+# The numeric features whose values also count as levels.
+cdef struct BinEdges:
+    Py_ssize_t n_features
+    const Py_ssize_t* features  # their positions among the numeric ones
+    const Py_ssize_t* starts  # (n_features + 1,): where each one's edges begin
+    const double* edges  # rising, and then one number that may be read
+
+
+cdef inline int32_t bin_of(const BinEdges* bins, Py_ssize_t j, double value) noexcept nogil:
+    """How many of binned feature j's edges lie below the value; or -1 for a gap."""
+    cdef const double* edges = bins.edges + bins.starts[j]
+    cdef Py_ssize_t half, below = 0, n = bins.starts[j + 1] - bins.starts[j]
+    while n > 1:
+        half = n // 2
+        below += half * (edges[below + half - 1] < value)
+        n -= half
+    return below + n * (edges[below] < value) if value == value else -1
+
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
     return (n + PAD - 1) & -PAD

@@ -5,8 +5,8 @@
 cdef enum:
     # A sum that overflows is tried again, with its terms scaled down by so many bits.
     SHRINK_BITS = 256
-    # No term exceeds 2**3072, so the last try cannot overflow.
-    MOST_SHRINKS = 9
+    # No term exceeds 2**3072 times a feature's weight, so the last try cannot overflow.
+    MOST_SHRINKS = 10
 
 # Double-double sums of ordinary terms that differ by less than this are equal.
 cdef double PAIR_NOISE = 1e-24
@@ -21,13 +21,14 @@ cdef double shrunk_excess(
     #   dn**2 / vn - dw**2 / vw = (dn + dw) (mw - mn) / vw + dn**2 ((vw - vn) / vw) / vn
     # Equal means zero the first term and equal variances the second, however far x is.
     cdef Py_ssize_t j, j_vector, row_a = a * gaussians.width, row_b = b * gaussians.width
-    cdef vec x, ma, mb, va, vb, narrow_mean, wide_mean, narrow, wide, half = splat(0.5)
+    cdef vec x, weight, ma, mb, va, vb, narrow_mean, wide_mean, narrow, wide, half = splat(0.5)
     cdef Pair distance, reach, middle, term, total = pair(zero(), zero())
     cdef vec step = splat(ldexp(1, -SHRINK_BITS))
     cdef int _shrink
     for j_vector in range(vectors_for(n)):
         j = j_vector * LANES
-        x = load(row + j)
+        weight = feature_weights(gaussians, j)
+        x = if_equal(weight, zero(), splat(NAN), load(row + j))
         ma = load(gaussians.mean + row_a + j)
         mb = load(gaussians.mean + row_b + j)
         va = maximum(load(gaussians.variance + row_a + j), splat(DBL_MIN))
@@ -44,7 +45,7 @@ cdef double shrunk_excess(
         term = pair_sum(
             pair_quotient(pair_product(middle, exact_sum(wide_mean, -narrow_mean)), wide),
             pair_product(pair_quotient(reach, narrow), distance))
-        term = scaled(term, if_less(va, vb, splat(1.0), splat(-1.0)))
+        term = times(term, if_less(va, vb, weight, -weight))
         total = pair_sum(total, pair(if_present(x, term.high), if_present(x, term.low)))
     return rounded_lane_sum(total)
 
@@ -74,6 +75,8 @@ cdef double feature_excesses(
         first = j & -LANES
         store(alone, if_equal(load(LANE_NUMBERS), splat(j - first), splat(row[j]), splat(NAN)))
         shifted.mean, shifted.variance = gaussians.mean + first, gaussians.variance + first
+        if gaussians.feature_weight != NULL:
+            shifted.feature_weight = gaussians.feature_weight + first
         out[j] = values_excess(&shifted, alone, 1, a, b)
     return values_excess(gaussians, row, gaussians.n_features, a, b)
 

@@ -18,6 +18,16 @@ cdef inline bint can_win(const Gaussians* gaussians, Py_ssize_t k) noexcept nogi
     return gaussians.count[k] > 0 and gaussians.prior[k] > 0
 
 
+cdef inline vec feature_weights(const Gaussians* gaussians, Py_ssize_t j) noexcept nogil:
+    if gaussians.feature_weight == NULL:
+        return splat(1.0)
+    return load(gaussians.feature_weight + j)
+
+
+cdef inline double feature_weight(const Gaussians* gaussians, Py_ssize_t j) noexcept nogil:
+    return 1 if gaussians.feature_weight == NULL else gaussians.feature_weight[j]
+
+
 cdef inline void start_product(Products* products, int c) noexcept nogil:
     products.mantissas[c], products.exponents[c] = splat(1.0), zero()
 
@@ -34,7 +44,10 @@ cdef inline vec minus_log_priors(const Gaussians* gaussians, Py_ssize_t first) n
         if_less(zero(), load(gaussians.count + first), load(gaussians.prior + first), zero()),
         gaussians.n_classes - first)
     cdef vec lift = splat(ldexp(1, 64))  # makes a subnormal prior normal
-    return if_less(zero(), priors, -log_over(priors * lift, exponent_of(lift)), splat(INFINITY))
+    cdef vec costs = -log_over(priors * lift, exponent_of(lift))
+    if gaussians.class_cost != NULL:
+        costs = costs + load(gaussians.class_cost + first)
+    return if_less(zero(), priors, costs, splat(INFINITY))
 
 
 cdef inline void start_bases(
@@ -72,7 +85,7 @@ cdef inline bint finish_bases(
 
 
 cdef inline double mark_used_features(const Coefficients* model, double* used) noexcept nogil:
-    """Write 1 for each feature that enters the cost and 0 for the rest. Returns their number."""
+    """Write the weight of each feature that enters the cost, and 0 for the rest; and count them."""
     cdef const Gaussians* gaussians = &model.gaussians
     cdef Py_ssize_t j, j_vector, k, first = -1, width = gaussians.width
     cdef vec one = splat(1.0), n_used = zero(), variance, marked
@@ -97,13 +110,17 @@ cdef inline double mark_used_features(const Coefficients* model, double* used) n
             n_used = n_used + marked
         if lane_sum(n_used) == gaussians.n_features:
             break
+    for j_vector in range(vectors_for(width if gaussians.feature_weight != NULL else 0)):
+        j = j_vector * LANES
+        store(used + j, load(used + j) * feature_weights(gaussians, j))
     return lane_sum(n_used)
 
 
 cdef bint prepare(Coefficients* out, double* scratch) noexcept nogil:
     """Fill in the coefficients of `out.gaussians`, and say if they can predict.
 
-    `scratch` holds a padded row and a padded number for each class.
+    `scratch` holds a padded row and a padded number for each class. With feature weights,
+    `out.weighted` has room for its arrays.
     """
     cdef Gaussians gaussians = out.gaussians
     cdef Py_ssize_t first, first_vector, j, j_vector, k, width = gaussians.width
@@ -135,12 +152,39 @@ cdef bint prepare(Coefficients* out, double* scratch) noexcept nogil:
                 too_wide = if_less(variance, splat(WIDEST_VARIANCE), too_wide, one)
                 variance = if_equal(load(used + j), zero(), one, variance)
                 narrowest = minimum(variance, narrowest)
-                store(half_precision + k * width + j, half * load(used + j) / variance)
+                store(half_precision + k * width + j,
+                      minimum(half * load(used + j) / variance, splat(DBL_MAX)))
                 multiply_into(&products, c, variance)
         start_bases(&gaussians, first, &products, out.base, exponents)
     if lane_min(narrowest) < DBL_MIN or lane_sum(too_wide) > 0:
         return False
-    return finish_bases(out, out.base, exponents, n_used)
+    if gaussians.feature_weight == NULL:
+        return finish_bases(out, out.base, exponents, n_used)
+    prepare_gaps(out, &out.weighted, used)
+    return sum_log_terms(out, NULL, out.base)
+
+
+cdef bint sum_log_terms(const Coefficients* model, const double* row, double* base) noexcept nogil:
+    """Write the bases under feature weights, which a product of variances cannot carry.
+
+    The features that are NaN in any `row` are left out. Returns whether some class can win.
+    """
+    cdef Py_ssize_t j, j_vector, k, width = model.gaussians.width
+    cdef double least = INFINITY
+    cdef vec term
+    cdef Pair total
+    for k in range(padded(model.gaussians.n_classes)):
+        base[k] = model.weighted.base[k] if k < model.gaussians.n_classes else INFINITY
+        total = pair(zero(), zero())
+        for j_vector in range(vectors_for(model.gaussians.n_features * (base[k] < INFINITY))):
+            j = j_vector * LANES
+            term = load(model.weighted.log_term + k * width + j)
+            total = plus(total, term if row == NULL else if_present(load(row + j), term))
+        base[k] += lane_sum(rounded(total))
+        least = min(least, base[k])
+    for k in range(0 if model.joint else model.gaussians.n_classes):
+        base[k] -= least
+    return least < INFINITY
 
 
 cdef void find_bases_with_gaps(
@@ -152,6 +196,9 @@ cdef void find_bases_with_gaps(
     cdef vec counts, n_used = zero(), one = splat(1.0)
     cdef Products products
     cdef int c
+    if gaussians.feature_weight != NULL:
+        sum_log_terms(model, row, base)
+        return
     while not can_win(gaussians, k):
         k += 1
     cdef const double* used = model.half_precision + k * width  # positive for the features in use
@@ -195,6 +242,7 @@ cdef void prepare_gaps(
             j = j_vector * LANES
             at = k * width + j
             power = splat(-LOG2_OF_TWO_PI) if model.joint else exponent_of(load(narrowest + j))
-            log_term = 0.5 * log_over(load(gaussians.variance + at), power)
+            log_term = 0.5 * feature_weights(gaussians, j) * log_over(
+                load(gaussians.variance + at), power)
             store(out.log_term + at,
                   if_less(zero(), load(model.half_precision + at), log_term, zero()))

@@ -1,28 +1,43 @@
-# Categorical features: the weight in each cell of a level and a label, and its logarithm.
+# Categorical and binned features: the weight of each level and label, and its logarithm.
 
 cdef enum:
     CHUNK_ROWS = 1024  # rows whose cells are worked out together
     # Up to here, comparing vectors of rows with each cell beats adding row by row.
-    MOST_COMPARED_CELLS = 2 * LANES
+    MOST_COMPARED_CELLS = 2 * LANES + 2
+
+
+cdef void find_bins(
+    const Table* table, const BinEdges* bins, Py_ssize_t j, Span rows, int32_t* codes
+) noexcept nogil:
+    """Write the codes of binned feature j in these rows."""
+    cdef double[CHUNK_ROWS + PAD] values
+    cdef BinEdges local = bins[0]  # stays in registers across the stores
+    cdef Py_ssize_t i, n
+    while rows.start < rows.stop:
+        n = min(rows.stop - rows.start, <Py_ssize_t>CHUNK_ROWS)
+        copy_column(column_of(table, local.features[j]), Window(rows.start, n, 0, 1), values)
+        for i in range(n):
+            codes[i] = bin_of(&local, j, values[i])
+        rows.start, codes = rows.start + n, codes + n
 
 
 cdef inline void find_cells(
     const CodedRows* coded, Py_ssize_t first, Py_ssize_t n, uint32_t* cells
 ) noexcept nogil:
-    """Number the cells by level, and then by label. Gaps get a level after the last."""
-    cdef uint32_t n_levels = coded.n_levels, n_labels = coded.n_labels
+    """Number the cells by level, and then by label."""
+    cdef uint32_t n_labels = coded.n_labels
     cdef const int32_t* labels = coded.labels + first
-    cdef const int32_t* levels = coded.levels
+    cdef const int32_t* codes = coded.codes
     cdef Py_ssize_t i
-    if levels == NULL:
+    if codes == NULL:
         memcpy(cells, labels, n * sizeof(int32_t))
         return
     for i in range(n):
-        cells[i] = min(<uint32_t>levels[first + i], n_levels) * n_labels + labels[i]
+        cells[i] = (codes[first + i] + 1) * n_labels + labels[i]
 
 
 cdef inline void count_by_comparing(
-    const uint32_t* cells, uint32_t n, uint32_t n_cells, double* bins
+    const uint32_t* cells, uint32_t n, uint32_t n_cells, double* sums
 ) noexcept nogil:
     cdef uint32_t count, cell = 0, n_counted = 0
     cdef Py_ssize_t i
@@ -30,37 +45,36 @@ cdef inline void count_by_comparing(
         count = 0
         for i in range(n):
             count += cells[i] == cell
-        bins[cell] += count
+        sums[cell] += count
         cell, n_counted = cell + 1, n_counted + count
 
 
 cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nogil:
     """Write the rows' weight in each cell, as plain sums. For features with few cells."""
-    cdef double[MOST_BINS] bins
+    cdef double[MOST_HISTOGRAM_CELLS] sums
     cdef uint32_t[CHUNK_ROWS] cells
     cdef Py_ssize_t i, n, first, cell, n_cells = coded.n_levels * coded.n_labels
-    cdef Py_ssize_t n_with_gaps = n_cells + coded.n_labels
     cdef const double* weights = coded.weights
     cdef bint compares = weights == NULL and n_cells <= MOST_COMPARED_CELLS
-    # As with runs, rows take turns among several bins, so that none waits for the one before.
+    # As with runs, rows take turns among several sums, so that none waits for the one before.
     cdef uint32_t turn, n_turns = 1 if compares else count_turns(
-        rows.stop - rows.start, n_with_gaps, sizeof(double))
-    memset(bins, 0, n_with_gaps * n_turns * sizeof(double))
+        rows.stop - rows.start, n_cells, sizeof(double))
+    memset(sums, 0, n_cells * n_turns * sizeof(double))
     while rows.start < rows.stop:
         first, n = rows.start, min(rows.stop - rows.start, <Py_ssize_t>CHUNK_ROWS)
         rows.start += n
         find_cells(coded, first, n, cells)
         if compares:
-            count_by_comparing(cells, n, n_cells, bins)
+            count_by_comparing(cells, n, n_cells, sums)
             continue
         for turn in range(<uint32_t>n):
             cells[turn] = cells[turn] * n_turns + (turn & (n_turns - 1))
         for i in range(n):
-            bins[cells[i]] += weights[first + i] if weights != NULL else 1
+            sums[cells[i]] += weights[first + i] if weights != NULL else 1
     for cell in range(n_cells):
         out[cell] = 0
         for turn in range(n_turns):
-            out[cell] += bins[cell * n_turns + turn]
+            out[cell] += sums[cell * n_turns + turn]
 
 
 cdef void log_ratios(const double* a, const double* b, Py_ssize_t n, double* out) noexcept nogil:

@@ -12,19 +12,19 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from interface.learning cimport (
-    ALL_CLASSES, CAPPED, MEAN, MEAN_LOW, MOST_BINS, N_PLANES, OWN, POOLED_AT_ONCE, VARIANCE, WEIGHT,
-    WEIGHT_LOW, Batch, ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels,
-    MomentArrays, Share, Smoothing, n_parents,
+    ALL_CLASSES, CAPPED, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, N_PLANES, OWN, POOLED_AT_ONCE,
+    VARIANCE, WEIGHT, WEIGHT_LOW, Batch, ClassRows, CodedRows, DensityArrays, Interrupted,
+    LearningKernels, MomentArrays, Share, Smoothing, n_parents,
 )
 from interface.scoring cimport (
     BY_ENTRY, BY_ROW, BY_SCREEN, BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, N_SPARSE_PLANES, PROBA,
     SPARSE_HALF_PRECISION, SPARSE_HALF_PRECISION_LOW, SPARSE_MEAN, Coefficients, DeficitRatio,
-    GapCoefficients, Gaussians, Mode, Output, Route, ScoringKernels, Screen, ScreenClass,
-    SparseCoefficients,
+    GapCoefficients, Gaussians, LevelTable, Mode, Output, Route, ScoringKernels, Screen,
+    ScreenClass, SparseCoefficients,
 )
 from interface.tables cimport (
-    BIT, BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, PAD, UINT16, UINT32, UINT64, Column,
-    Kind, Span, SparseTable, Table, is_row_major, padded,
+    BIT, BOOL, FLOAT32, FLOAT64, INT16, INT32, INT64, INT8, PAD, UINT16, UINT32, UINT64, BinEdges,
+    Column, Kind, Span, SparseTable, Table, bin_of, is_row_major, padded,
 )
 
 include "vectors.pxi"
@@ -62,6 +62,7 @@ learning.learn = learn
 learning.learn_row = learn_row
 learning.learn_sparse_scratch = learn_sparse_scratch
 learning.learn_sparse = learn_sparse
+learning.find_bins = find_bins
 learning.histogram = histogram
 learning.log_ratios = log_ratios
 learning.scale_class = scale_class

@@ -187,7 +187,7 @@ cdef enum:
     # A row has to wait until the last row of its run is stored. So rows take turns among
     # several runs for each class, as far as those fit into part of the L1 cache.
     MOST_TURNS = 16
-    TURN_BYTES = MOST_BINS * 8
+    TURN_BYTES = MOST_HISTOGRAM_CELLS * 8
 
 # The rows of one window.
 cdef struct Selection:

@@ -1,5 +1,5 @@
-# Looking up what the levels of categorical features cost. A level's costs lie side by side,
-# so one load fetches them for LANES classes.
+# Looking up what the levels of categorical and binned features cost. A level's costs lie side by
+# side, so one load fetches them for LANES classes.
 
 cdef enum:
     # How many rows ahead to fetch codes, to cover the wait for memory.
@@ -7,51 +7,49 @@ cdef enum:
 
 
 cdef inline RowCodes codes_of(
-    const Coefficients* model, const Table* table, Py_ssize_t row
+    const Coefficients* _model, const Table* table, Py_ssize_t row
 ) noexcept nogil:
-    if model.levels.n_features == 0:
-        return RowCodes(NULL, 0)
-    return RowCodes(table.codes + row, table.code_stride)
+    return RowCodes(table, row)
 
 
 cdef inline void locate_levels(
-    const Coefficients* model, RowCodes codes, Py_ssize_t feature, Py_ssize_t first_class,
-    Py_ssize_t n_rows, size_t* places,
+    const Coefficients* model, RowCodes codes, Py_ssize_t feature, Py_ssize_t n_rows,
+    size_t* places,
 ) noexcept nogil:
-    """Where in the table each of some successive rows finds its costs, from `first_class` on."""
-    cdef const Py_ssize_t* starts = model.levels.starts
-    cdef const int32_t* column = codes.first + feature * codes.stride
-    cdef uint32_t code, n_classes = model.gaussians.n_classes
-    cdef uint32_t n_levels = starts[feature + 1] - starts[feature]
-    cdef size_t first = starts[feature] * <size_t>n_classes + first_class
-    cdef size_t zeros = starts[model.levels.n_features] * <size_t>n_classes
-    cdef Py_ssize_t i
+    """Where in the table each of up to TILE_ROWS successive rows finds its costs."""
+    cdef const LevelTable* levels = &model.levels
+    cdef Py_ssize_t i, binned = feature - (levels.n_features - levels.bins.n_features)
+    cdef int32_t[TILE_ROWS] bins
+    cdef const int32_t* column = bins
+    if binned >= 0:
+        find_bins(codes.table, &levels.bins, binned, Span(codes.row, codes.row + n_rows), bins)
+    else:
+        column = codes.table.codes + feature * codes.table.code_stride + codes.row
+        prefetch(column + CODES_AHEAD)
+    cdef uint32_t level, n_classes = model.gaussians.n_classes
+    cdef uint32_t n_levels = levels.starts[feature + 1] - levels.starts[feature]
+    cdef size_t first = levels.starts[feature] * <size_t>n_classes
+    cdef size_t zeros = levels.starts[levels.n_features] * <size_t>n_classes
     for i in range(n_rows):
-        code = column[i]
-        places[i] = first + <size_t>code * n_classes if code < n_levels else zeros
-
-
-cdef inline vec level_costs(
-    const Coefficients* model, RowCodes codes, Py_ssize_t feature, Py_ssize_t first_class
-) noexcept nogil:
-    """What one row's level costs LANES classes. Lanes past the last class get finite junk."""
-    cdef size_t place
-    locate_levels(model, codes, feature, first_class, 1, &place)
-    return load(model.levels.costs + place)
+        level = <uint32_t>column[i] + 1
+        places[i] = first + <size_t>level * n_classes if level < n_levels else zeros
 
 
 cdef void add_row_levels(const Coefficients* model, RowCodes codes, double* costs) noexcept nogil:
-    cdef Py_ssize_t first, j, k, k_vector, n_features = model.levels.n_features
+    """Add to one row's costs. Lanes past the last class get finite junk."""
+    cdef Py_ssize_t j, k, k_vector, n_features, first = 0
+    cdef size_t[CHUNK] places
     cdef vec total
-    for k_vector in range(vectors_for(model.gaussians.n_classes)):
-        k = k_vector * LANES
-        first = 0
-        while first < n_features:
-            total = zero()
-            for j in range(first, min(first + CHUNK, n_features)):
-                total = total + level_costs(model, codes, j, k)
+    while first < model.levels.n_features:
+        n_features = min(model.levels.n_features - first, <Py_ssize_t>CHUNK)
+        for j in range(n_features):
+            locate_levels(model, codes, first + j, 1, places + j)
+        for k_vector in range(vectors_for(model.gaussians.n_classes)):
+            k, total = k_vector * LANES, zero()
+            for j in range(n_features):
+                total = total + load(model.levels.costs + places[j] + k)
             store(costs + k, load(costs + k) + total)
-            first += CHUNK
+        first += CHUNK
 
 
 cdef inline void add_located_costs(
@@ -85,14 +83,13 @@ cdef void add_tile_levels(
         n_features = min(model.levels.n_features - first, <Py_ssize_t>CHUNK)
         if n_rows < TILE_ROWS:
             memset(places, 0, n_features * TILE_ROWS * sizeof(size_t))
+        for j in range(n_features):
+            locate_levels(model, codes, first + j, n_rows, places + j * TILE_ROWS)
         for k_vector in range(vectors_for(n_classes)):
             k = k_vector * LANES
-            for j in range(n_features):
-                prefetch(codes.first + (first + j) * codes.stride + CODES_AHEAD)
-                locate_levels(model, codes, first + j, k, n_rows, places + j * TILE_ROWS)
             for row_vector in range(vectors_for(n_rows)):
                 row = row_vector * LANES
-                add_located_costs(model.levels.costs, places + row, n_features, n_classes - k,
+                add_located_costs(model.levels.costs + k, places + row, n_features, n_classes - k,
                                   costs + k * TILE_ROWS + row)
         first += CHUNK
 
@@ -101,9 +98,11 @@ cdef double levels_excess(
     const Coefficients* model, RowCodes codes, Py_ssize_t a, Py_ssize_t b
 ) noexcept nogil:
     """What a row's levels cost class a more than class b."""
+    cdef const double* costs = model.levels.costs
     cdef Pair total = pair(zero(), zero())
     cdef Py_ssize_t j
+    cdef size_t place
     for j in range(model.levels.n_features):
-        total = accumulated(
-            total, exact_sum(level_costs(model, codes, j, a), -level_costs(model, codes, j, b)))
+        locate_levels(model, codes, j, 1, &place)
+        total = accumulated(total, exact_sum(splat(costs[place + a]), splat(-costs[place + b])))
     return first_lane(rounded(total))

@@ -48,7 +48,7 @@ cdef void prepare_sparse(const Coefficients* model, SparseCoefficients* out) noe
         largest = zero()
         for k_vector in range(vectors_for(stride)):
             k = k_vector * LANES
-            half = if_less(zero(), load(high + k), splat(0.5), zero())
+            half = if_less(zero(), load(high + k), splat(feature_weight(gaussians, j) / 2), zero())
             half_precision = pair_quotient(
                 pair(half, zero()), maximum(load(high + k), splat(DBL_MIN)))
             store(high + k, half_precision.high)
@@ -78,7 +78,7 @@ cdef inline double sum_entries(
     """
     cdef const SparseCoefficients* sparse = model.sparse
     cdef Py_ssize_t i, k, k_vector, plane, stride = padded(model.gaussians.n_classes)
-    cdef vec x, mean, log_term, logs, most_logs = zero()
+    cdef vec x, mean, weight, log_term, logs, most_logs = zero()
     cdef const double* at
     cdef Pair total, half_precision, term
     cdef Entry entry
@@ -96,8 +96,10 @@ cdef inline double sum_entries(
             half_precision = pair(load(at + SPARSE_HALF_PRECISION * stride),
                                   load(at + SPARSE_HALF_PRECISION_LOW * stride))
             if entry.value != entry.value and model.skip_gaps:
-                # A gap costs what the mean does, less log(2 pi variance) / 2.
-                log_term = 0.5 * log_over(half_precision.high, splat(LOG2_OF_TWO_PI - 1))
+                # A gap costs what the mean does, less weight * log(2 pi variance) / 2.
+                weight = splat(feature_weight(&model.gaussians, entry.feature))
+                log_term = 0.5 * weight * log_over(
+                    half_precision.high / weight, splat(LOG2_OF_TWO_PI - 1))
                 log_term = if_less(zero(), half_precision.high, log_term, zero())
                 x, total = mean, accumulated(total, pair(log_term, zero()))
                 logs = logs + magnitude(log_term) + 1.0

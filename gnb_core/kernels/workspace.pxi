@@ -13,10 +13,10 @@ cdef enum:
     # After so many chunks, a sum moves to a double-double total, so that the chain ends.
     CHUNKS_PER_CARRY = 32
 
-# One row's codes: feature j has level `first[j * stride]`.
+# Where to find a row's levels and bins.
 cdef struct RowCodes:
-    const int32_t* first
-    Py_ssize_t stride
+    const Table* table
+    Py_ssize_t row
 
 # One row, as the careful path sees it.
 cdef struct Query:

@@ -85,5 +85,5 @@ cdef class DenseBlock:
 @cython.final
 cdef class SparseBlock:
     cdef SparseTable table
-    cdef Py_ssize_t n_rows, n_features, n_entries
+    cdef readonly Py_ssize_t n_rows, n_features, n_entries
     cdef readonly object starts, columns, values

@@ -5,7 +5,6 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fastgnb import _input  # noqa: F401  (first, as the compiled readers import from it)
 from fastgnb._estimators.gaussian import GaussianNB
 from fastgnb._threads import get_num_threads, set_num_threads
 

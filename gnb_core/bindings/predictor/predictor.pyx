@@ -13,7 +13,6 @@ from fastgnb._core.c_interface cimport (
 )
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, view_of
-from fastgnb._core.scorer cimport Calibration
 from fastgnb._core.snapshot cimport Snapshot
 from fastgnb._core.values cimport GAP, is_sequence, read_number
 from interface.tables cimport FLOAT64, PAD, Table, padded
@@ -254,9 +253,3 @@ cdef list as_list(x):
 def kind_of_dtype(dtype):
     """The `kind` argument of `score_row` for an array of this type, or -1 if there is none."""
     return kind_of(np.empty(0, dtype))
-
-
-def with_added_bias(Calibration calibration not None, shifts):
-    """A calibration that multiplies each class's probability by exp(shift), and renormalises."""
-    return Calibration(calibration.curve.scale, calibration.curve.power,
-                       calibration.bias[:calibration.n_classes] + shifts)

@@ -1,11 +1,15 @@
-# What a scorer is made from: priors, Gaussians, the costs of levels, and a calibration.
+# What a scorer is made from: priors, Gaussians, bins, the costs of levels, and a calibration.
 #
 # None of them changes while a caller holds it. They pickle only to reach Dask's workers.
 
 cimport cython
+from libc.float cimport DBL_MIN
+from libc.stdint cimport int32_t
 
+from fastgnb._core.blocks cimport DenseBlock
+from fastgnb._core.dispatch cimport learning
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
-from interface.learning cimport N_PLANES, VARIANCE, n_nodes
+from interface.learning cimport MEAN, N_PLANES, VARIANCE, n_nodes
 from interface.tables cimport PAD, padded
 
 import numpy as np
@@ -58,10 +62,22 @@ cdef class Densities:
 
     def __reduce__(self):
         shape = self.arrays.n_classes, self.arrays.n_features
-        return Densities, shape, (self.mean, self.variance)
+        return Densities, shape, (
+            self.mean, self.variance, self.epsilon, self.pooled_mean, self.pooled_variance)
 
     def __setstate__(self, state):
-        self.mean[:], self.variance[:] = state
+        self.mean[:], self.variance[:], self.epsilon[:] = state[:3]
+        self.pooled_mean[:], self.pooled_variance[:] = state[3:]
+
+    def pooled_in(self, features):
+        """A copy in which each of these features has one Gaussian, that of all classes."""
+        copy = Densities(self.arrays.n_classes, self.arrays.n_features)
+        copy.mean[:], copy.variance[:] = self.mean, self.variance
+        variance = (self.pooled_variance + self.epsilon)[features]
+        is_seen = (variance > 0) & self.variance[:, features].any(axis=0)
+        copy.variance[:, features] = np.maximum(variance, DBL_MIN) * is_seen
+        copy.mean[:, features] = self.pooled_mean[features]
+        return copy
 
     @property
     def mean(self):
@@ -75,6 +91,10 @@ cdef class Densities:
     def epsilon(self):
         """What smoothing added to each feature's variances."""
         return vector_of(self, self.arrays.epsilon)
+
+    @property
+    def pooled_mean(self):
+        return vector_of(self, self.arrays.pooled + MEAN * self.arrays.width)
 
     @property
     def pooled_variance(self):
@@ -92,44 +112,88 @@ cdef vector_of(Densities owner, const double* data):
 
 
 @cython.final
-cdef class LevelCosts:
-    """-log P(level | class). Feature j has the rows from `starts[j]` to `starts[j + 1]`.
+cdef class Bins:
+    """The binned features, by position among the numeric ones, and the rising edges of each."""
 
-    A level without weight in any class has a row of zeros, as an unseen level costs nothing.
+    def __init__(self, features, edges):
+        self.features, self.edges = np.array(features, np.intp), tuple(edges)
+        self.starts = np.cumsum([0, *map(len, edges)], dtype=np.intp)
+        self.all_edges = np.concatenate([*edges, [0.0]])
+        self.table = BinEdges(
+            len(self.features), <Py_ssize_t*>cnp.PyArray_DATA(self.features),
+            <Py_ssize_t*>cnp.PyArray_DATA(self.starts), <double*>cnp.PyArray_DATA(self.all_edges))
+
+    def __reduce__(self):
+        return Bins, (self.features, self.edges)
+
+    def codes(self, DenseBlock block not None, Py_ssize_t start, Py_ssize_t stop):
+        """The bins of some of a block's rows, by feature and row. A gap is -1."""
+        cdef Span rows = Span(start, min(stop, block.table.n_rows))
+        if not 0 <= rows.start < rows.stop or self.features.max() >= block.table.n_features:
+            raise ValueError("The rows or the bins do not fit the block.")
+        codes = np.empty((self.table.n_features, rows.stop - rows.start), np.int32)
+        cdef int32_t[:, ::1] out = codes
+        cdef Py_ssize_t j
+        with nogil:
+            for j in range(self.table.n_features):
+                learning.find_bins(&block.table, &self.table, j, rows, &out[j, 0])
+        return codes
+
+
+@cython.final
+cdef class LevelCosts:
+    """P(level | class) and its cost, as in `LevelTable`.
+
+    Feature j has the rows from `starts[j]` to `starts[j + 1]`. A level without weight in any
+    class is unseen, and has zeros for both.
     """
 
-    def __init__(self, starts, costs):
-        self.allocate(costs.shape[1], np.diff(starts).tolist())
+    def __init__(self, starts, costs, Bins bins=None):
+        self.allocate(costs.shape[1], np.diff(starts).tolist(), bins)
         self.costs[:] = costs
 
-    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes):
+    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes, Bins bins):
         cdef cnp.npy_intp j, n_features = len(sizes), n_starts = n_features + 1
         self.n_classes, self.starts = n_classes, cnp.PyArray_ZEROS(1, &n_starts, cnp.NPY_INTP, 0)
         cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(self.starts)
         for j in range(n_features):
             rows[j + 1] = rows[j] + <Py_ssize_t>sizes[j]
-        self.memory = new_buffer(rows[n_features] * n_classes + PAD, True)
-        self.table = LevelTable(n_features, rows, start_of(self.memory))
+        cdef Py_ssize_t size = (rows[n_features] + 1) * n_classes + PAD
+        self.memory, self.bins = new_buffer(2 * size, True), bins
+        self.table.n_features, self.table.starts = n_features, rows
+        self.table.costs, self.first_share = start_of(self.memory), start_of(self.memory) + size
+        if bins is not None:
+            self.table.bins = bins.table
         return self
 
     def __reduce__(self):
-        return LevelCosts, (self.starts, self.costs)
+        return LevelCosts, (self.starts, self.costs, self.bins)
 
     @property
     def costs(self):
         shape = self.table.starts[self.table.n_features], self.n_classes
         return view_of(self.memory, self.table.costs, cnp.NPY_DOUBLE, shape)
 
+    @property
+    def shares(self):
+        return view_of(self.memory, self.first_share, cnp.NPY_DOUBLE, self.costs.shape)
+
 
 @cython.final
 cdef class Calibration:
-    """A `CalibrationCurve`, with a bias for each class."""
+    """A bias for each class, and a `CalibrationCurve` unless `scale` and `power` are None."""
 
-    def __init__(self, double scale, double power, bias):
-        self.n_classes = len(bias)
-        self.bias = np.zeros(padded(self.n_classes))
-        self.bias[:self.n_classes] = bias
-        self.curve = CalibrationCurve(scale, power, <const double*>cnp.PyArray_DATA(self.bias))
+    def __init__(self, scale, power, bias):
+        self.scale, self.power, self.memory = scale, power, padded_copy(bias)
+        self.bias = self.memory[:len(bias)]
+        if scale is not None:
+            self.curve = CalibrationCurve(scale, power, <double*>cnp.PyArray_DATA(self.memory))
 
     def __reduce__(self):
-        return Calibration, (self.curve.scale, self.curve.power, self.bias[:self.n_classes])
+        return Calibration, (self.scale, self.power, self.bias)
+
+
+cdef cnp.ndarray padded_copy(values):
+    copy = np.zeros(padded(len(values)) + PAD)
+    copy[:len(values)] = values
+    return copy

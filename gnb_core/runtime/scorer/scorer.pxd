@@ -7,7 +7,7 @@ from interface.scoring cimport (
     CalibrationCurve, Coefficients, GapCoefficients, LevelTable, Mode, Output, Screen,
     SparseCoefficients,
 )
-from interface.tables cimport Span, SparseTable, Table
+from interface.tables cimport BinEdges, Span, SparseTable, Table
 
 
 @cython.final
@@ -29,20 +29,34 @@ cdef class Densities:
 
 
 @cython.final
+cdef class Bins:
+    cdef BinEdges table
+    cdef readonly cnp.ndarray features
+    cdef readonly tuple edges
+    cdef cnp.ndarray starts, all_edges
+
+
+@cython.final
 cdef class LevelCosts:
     cdef Py_ssize_t n_classes
     cdef LevelTable table
+    cdef double* first_share
+    cdef readonly Bins bins  # or None
     cdef readonly cnp.ndarray starts
     cdef cnp.ndarray memory
 
-    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes)
+    cdef LevelCosts allocate(self, Py_ssize_t n_classes, list sizes, Bins bins)
 
 
 @cython.final
 cdef class Calibration:
-    cdef Py_ssize_t n_classes
     cdef CalibrationCurve curve
-    cdef cnp.ndarray bias
+    cdef readonly object scale, power
+    cdef readonly cnp.ndarray bias
+    cdef cnp.ndarray memory
+
+
+cdef cnp.ndarray padded_copy(values)
 
 
 cdef const GapCoefficients* gaps_for(const Coefficients* model, dict cache) except NULL
@@ -84,13 +98,16 @@ cdef class Scorer:
     cdef cnp.ndarray memory
     cdef readonly Priors priors
     cdef readonly Densities densities
-    cdef readonly LevelCosts level_costs  # None without categorical features
+    cdef readonly LevelCosts level_costs  # None without categorical or binned features
     cdef readonly Calibration calibration  # or None
     cdef readonly bint skip_gaps, is_usable
+    cdef cnp.ndarray padded_weights  # of the numeric features; None if all are 1
     cdef dict cache  # what only some calls need, made on first use
 
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
-                        Calibration calibration, bint skip_gaps, bint joint)
+                        Calibration calibration, bint skip_gaps, cnp.ndarray padded_weights,
+                        bint joint)
+    cdef void fill_class_costs(self, double* costs) noexcept
     cdef Scorer for_mode(self, Mode mode)
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,
                                  cnp.ndarray labels)

@@ -1,6 +1,7 @@
 """From estimates to predictions. Nothing here changes once it is built."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -24,50 +25,91 @@ MODES = (<int>LABEL, <int>PROBA, <int>LOG_PROBA, <int>JOINT, <int>EVIDENCE)
 
 @cython.final
 cdef class Scorer:
-    """Predicts with fixed estimates. `is_usable` is false if they cannot predict."""
+    """Predicts with fixed estimates. `is_usable` is false if they cannot predict.
+
+    `gaussian_weights` multiply the numeric features' log densities. A binned feature has 0.
+    """
 
     def __init__(self, Priors priors not None, Densities densities not None,
-                 LevelCosts level_costs, Calibration calibration, bint skip_gaps):
+                 LevelCosts level_costs, Calibration calibration, bint skip_gaps,
+                 gaussian_weights=None):
         cdef Py_ssize_t n_classes = priors.n_classes
         if (
             densities.arrays.n_classes != n_classes
             or (level_costs is not None and level_costs.n_classes != n_classes)
-            or (calibration is not None and calibration.n_classes != n_classes)
+            or (calibration is not None and len(calibration.bias) != n_classes)
+            or (gaussian_weights is not None
+                and len(gaussian_weights) != densities.arrays.n_features)
         ):
-            raise ValueError("The estimates differ in their number of classes.")
-        self.prepare(priors, densities, level_costs, calibration, skip_gaps, False)
+            raise ValueError("The estimates differ in their number of classes or features.")
+        self.prepare(priors, densities, level_costs, calibration, skip_gaps,
+                     None if gaussian_weights is None else padded_copy(gaussian_weights), False)
 
     def __reduce__(self):
-        return Scorer, (
-            self.priors, self.densities, self.level_costs, self.calibration, self.skip_gaps)
+        return Scorer, (self.priors, self.densities, self.level_costs, self.calibration,
+                        self.skip_gaps, self.gaussian_weights)
+
+    @property
+    def gaussian_weights(self):
+        if self.padded_weights is not None:
+            return self.padded_weights[:self.densities.arrays.n_features]
 
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
-                        Calibration calibration, bint skip_gaps, bint joint):
+                        Calibration calibration, bint skip_gaps, cnp.ndarray padded_weights,
+                        bint joint):
         cdef Py_ssize_t width = densities.arrays.width, size = priors.n_classes * width
         cdef Py_ssize_t n_bases = padded(priors.n_classes)
+        cdef bint is_weighted = padded_weights is not None
         self.priors, self.densities, self.level_costs = priors, densities, level_costs
         self.calibration, self.skip_gaps, self.cache = calibration, skip_gaps, {}
-        self.memory = new_buffer(size + 2 * n_bases + width, False)
+        self.padded_weights = padded_weights
+        self.memory = new_buffer((1 + is_weighted) * (size + n_bases) + 2 * n_bases + width, False)
         self.model.gaussians = Gaussians(
             priors.n_classes, densities.arrays.n_features, width, densities.arrays.mean,
-            densities.arrays.variance, priors.priors, priors.counts)
+            densities.arrays.variance, priors.priors, priors.counts, NULL, NULL)
         self.model.skip_gaps, self.model.joint = skip_gaps, joint
         self.model.half_precision = start_of(self.memory)
         self.model.base = self.model.half_precision + size
+        cdef double* rest = self.model.base + n_bases
+        if is_weighted:
+            self.model.gaussians.feature_weight = <double*>cnp.PyArray_DATA(padded_weights)
+            self.model.weighted = GapCoefficients(rest, rest + size)
+            rest += size + n_bases
         if level_costs is not None:
             self.model.levels = level_costs.table
-        if calibration is not None:
+        if calibration is not None and calibration.scale is None:
+            self.fill_class_costs(rest)
+        elif calibration is not None:
             self.model.calibration = calibration.curve
-        self.is_usable = scoring.prepare(&self.model, self.model.base + n_bases)
+        self.is_usable = scoring.prepare(&self.model, rest + n_bases)
         return self
+
+    cdef void fill_class_costs(self, double* costs) noexcept:
+        """Biases without a curve act as the priors do, and so cost a prediction nothing."""
+        cdef const double* bias = <double*>cnp.PyArray_DATA(self.calibration.memory)
+        cdef double largest = -INFINITY
+        cdef Py_ssize_t k
+        for k in range(self.priors.n_classes):
+            if self.priors.counts[k] > 0 and self.priors.priors[k] > 0:
+                largest = max(largest, bias[k])
+        for k in range(padded(self.priors.n_classes)):
+            costs[k] = largest - bias[k]
+        self.model.gaussians.class_cost = costs
 
     cdef Scorer for_mode(self, Mode mode):
         """Joint probabilities keep the terms that posteriors drop, and are never calibrated."""
         if mode != JOINT and mode != EVIDENCE:
             return self
-        return self.cache.get("joint") or self.cache.setdefault(
-            "joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
-                self.priors, self.densities, self.level_costs, None, self.skip_gaps, True))
+        if "joint" not in self.cache:
+            densities, weights = self.densities, self.padded_weights
+            if self.model.levels.bins.n_features:
+                # An outer bin has no end, so a term that all classes share has to mark far values.
+                binned = self.level_costs.bins.features
+                densities, weights = densities.pooled_in(binned), weights.copy()
+                weights[binned] = 1
+            self.cache.setdefault("joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
+                self.priors, densities, self.level_costs, None, self.skip_gaps, weights, True))
+        return self.cache["joint"]
 
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,
                                  cnp.ndarray labels):
@@ -125,9 +167,12 @@ cdef bint run_block(
 cdef Table table_for(Scorer scorer, numbers, cnp.ndarray codes, Py_ssize_t n_rows) except *:
     """A block with its codes, checked against the model. For a sparse one, only shape and codes."""
     cdef const int32_t[:, ::1] levels
-    cdef Py_ssize_t n_coded = scorer.model.levels.n_features
+    cdef Py_ssize_t n_binned = scorer.model.levels.bins.n_features
+    cdef Py_ssize_t n_coded = scorer.model.levels.n_features - n_binned
     cdef Table table
     if isinstance(numbers, SparseBlock):
+        if n_binned:
+            raise ValueError("Bins are found only in dense rows.")
         memset(&table, 0, sizeof(table))
         table.n_rows, table.n_features = len(numbers), (<SparseBlock>numbers).n_features
     else:

@@ -6,7 +6,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY
 
 from fastgnb._core.memory cimport has_one_reference
-from fastgnb._core.scorer cimport Densities
+from fastgnb._core.scorer cimport Densities, padded_copy
 from interface.learning cimport CAPPED, OWN, WIDEST
 from interface.tables cimport PAD, Span
 
@@ -27,11 +27,15 @@ cdef class ScorerBuilder:
 
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
-                 bint skip_gaps, double alpha):
+                 str missing, double alpha, gaussian_weights=None,
+                 const double[::1] level_weights=None):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
                                    LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0)
-        self.skip_gaps, self.alpha = skip_gaps, alpha
+        self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
+        self.alpha, self.level_weights = alpha, level_weights
+        if gaussian_weights is not None:
+            self.gaussian_weights = padded_copy(gaussian_weights)
 
     cpdef Scorer build(self):
         """A scorer for the statistics as they are now."""
@@ -40,7 +44,7 @@ cdef class ScorerBuilder:
             return self.build_with(None)
         cdef LevelCosts costs = self.new_costs([(<Counts>each).n_levels for each in counted])
         for j in range(len(counted)):
-            self.fill_costs(costs, j, Span(0, (<Counts>counted[j]).n_levels))
+            self.fill_costs(costs, j, all_codes(<Counts>counted[j]))
         return self.build_with(costs)
 
     cdef Scorer build_for_row(self, int32_t* codes):
@@ -51,7 +55,8 @@ cdef class ScorerBuilder:
         """
         cdef tuple counted = self.statistics.counted
         cdef Py_ssize_t j, n_cells = 0, n_classes = self.statistics.weights.n_classes
-        for j in range(len(counted)):
+        cdef Py_ssize_t n_categorical = self.statistics.n_categorical
+        for j in range(n_categorical):
             n_cells += (<Counts>counted[j]).n_levels * n_classes
         if self.last_version != self.statistics.version:
             self.spent_on_rows = 0
@@ -59,11 +64,14 @@ cdef class ScorerBuilder:
             len(counted) + self.statistics.numeric.arrays.width)
         if self.spent_on_rows > n_cells:
             return None
-        cdef LevelCosts costs = self.new_costs([1] * len(counted))
+        cdef LevelCosts costs = self.new_costs([
+            1 if j < n_categorical else (<Counts>counted[j]).n_levels for j in range(len(counted))])
         for j in range(len(counted)):
-            if 0 <= codes[j] < (<Counts>counted[j]).n_levels:
+            if j >= n_categorical:
+                self.fill_costs(costs, j, all_codes(<Counts>counted[j]))
+            elif codes[j] < (<Counts>counted[j]).n_levels - 1:
                 self.fill_costs(costs, j, Span(codes[j], codes[j] + 1))
-                codes[j] = 0
+                codes[j] = -1
         return self.build_with(costs)
 
     cdef Scorer build_with(self, LevelCosts level_costs):
@@ -88,7 +96,8 @@ cdef class ScorerBuilder:
             &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
         self.last_version = statistics.version
         return self.last.prepare(
-            priors, densities, level_costs, self.calibration, self.skip_gaps, False)
+            priors, densities, level_costs, self.calibration, self.skip_gaps, self.gaussian_weights,
+            False)
 
     cdef void fill_priors(self, Priors out) noexcept:
         cdef const double* pairs = self.statistics.weights.data
@@ -101,35 +110,42 @@ cdef class ScorerBuilder:
 
     cdef LevelCosts new_costs(self, list sizes):
         return (<LevelCosts>LevelCosts.__new__(LevelCosts)).allocate(
-            self.statistics.weights.n_classes, sizes)
+            self.statistics.weights.n_classes, sizes, self.statistics.bins)
 
-    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span levels) except -1:
-        """Write the costs of some levels as feature j's rows. Fill the features in order."""
-        # cost = log((N + alpha K) / (n + alpha)), for a class of weight N in all and n on this
-        # level, when K levels have weight.
+    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span codes) except -1:
+        """Write some codes' shares and costs as feature j's rows."""
+        # share = (n + alpha) / (N + alpha K), for a class of weight N in all and n on this level,
+        # when K levels have weight.
         cdef Counts counts = <Counts>self.statistics.counted[j]
-        cdef double[COSTS_AT_ONCE + PAD] whole, part
-        cdef Py_ssize_t level, k, n = 0, n_classes = counts.n_classes
-        cdef double* out = <double*>costs.table.costs + costs.table.starts[j] * n_classes
+        cdef double[COSTS_AT_ONCE + PAD] whole, part, logs
+        cdef Py_ssize_t i, level, k, n = 0, n_classes = counts.n_classes
+        cdef Py_ssize_t at = costs.table.starts[j] * n_classes
+        cdef double weight = 1 if self.level_weights is None else self.level_weights[j]
         cdef double decay = self.statistics.counts_decay
-        cdef bint is_seen
+        cdef bint is_seen, has_gaps = self.learn_gaps and counts.is_seen(0)
         counts.sum_up()
-        cdef const double* totals = counts.totals.data
-        cdef const double* pair = counts.data + 2 * levels.start * n_classes
-        for level in range(levels.start, levels.stop):
-            is_seen = counts.is_seen(level)
+        cdef double all_added = self.alpha * (counts.n_seen + has_gaps)
+        for level in range(codes.start + 1, codes.stop + 1):
+            is_seen = counts.is_seen(level) if level > 0 else has_gaps
             for k in range(n_classes):
-                whole[n] = totals[2 * k] * decay + self.alpha * counts.n_seen if is_seen else 0
-                part[n] = pair[0] * decay + self.alpha
-                n, pair = n + 1, pair + 2
-                if n == COSTS_AT_ONCE:
-                    learning.log_ratios(whole, part, n, out)
-                    n, out = 0, out + n
-        # The last vector runs over with zeros, into the next feature's rows or the padding.
-        for k in range(n, n + PAD):
-            whole[k] = part[k] = 0
-        learning.log_ratios(whole, part, n, out)
+                whole[n] = all_added + decay * (
+                    counts.totals.data[2 * k] + has_gaps * counts.data[2 * k])
+                part[n] = self.alpha + decay * counts.data[2 * (level * n_classes + k)]
+                costs.first_share[at + n] = part[n] / whole[n] if is_seen else 0
+                whole[n] *= is_seen
+                n += 1
+                if n == COSTS_AT_ONCE or (level == codes.stop and k == n_classes - 1):
+                    for i in range(n, n + PAD):
+                        whole[i] = part[i] = 0
+                    learning.log_ratios(whole, part, n, logs)
+                    for i in range(n):
+                        (<double*>costs.table.costs)[at + i] = weight * logs[i]
+                    n, at = 0, at + n
         return 0
+
+
+cdef inline Span all_codes(Counts counts) noexcept:
+    return Span(-1, counts.n_levels - 1)
 
 
 cdef inline bint is_unshared(PyObject* scorer) noexcept:

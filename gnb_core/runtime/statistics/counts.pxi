@@ -1,4 +1,5 @@
-# Weighted counts by level and class. The class weights are counts with a single level.
+# Weighted counts by level and class. Level 0 is the gap, so a code's level is the code plus 1.
+# The class weights are counts with that level alone.
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -7,14 +8,14 @@ from libc.string cimport memcpy
 from fastgnb._core.dispatch cimport learning
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport n_spans, nth_span, run_tasks, useful_threads
-from interface.learning cimport MOST_BINS, CodedRows
+from interface.learning cimport MOST_HISTOGRAM_CELLS, CodedRows
 from interface.tables cimport PAD, Span
 
 cdef enum:
     # A plain sum of this many weights errs by less than 1e-11.
     STRIPE_ROWS = 32768
     # A histogram pays if it has this many rows for each cell.
-    ROWS_FOR_A_BIN = 8
+    ROWS_FOR_A_CELL = 8
     # Rows are picked this many at a time, so that their cache misses overlap.
     PICKED_ROWS = 256
     # Sums of blocks of this many weights round less than one long sum.
@@ -70,14 +71,14 @@ cdef class Counts:
         self.n_levels = max(self.n_levels, n_levels)
         return 0
 
-    cdef int make_room_for(self, const Py_ssize_t[::1] levels) except -1:
+    cdef int make_room_for(self, const Py_ssize_t[::1] codes) except -1:
         cdef Py_ssize_t i, last = -1
-        for i in range(levels.shape[0]):
-            last = max(last, levels[i])
-        return self.extend(last + 1)
+        for i in range(codes.shape[0]):
+            last = max(last, codes[i])
+        return self.extend(last + 2)
 
     cdef void add_to(self, Py_ssize_t level, Py_ssize_t k, double high, double low) noexcept:
-        if self.totals is not None and high > 0:
+        if self.totals is not None and level > 0 and high > 0:
             self.n_seen += not self.is_seen(level)
             add_weight(self.totals.data + 2 * k, high, low)
         add_weight(self.data + 2 * (level * self.n_classes + k), high, low)
@@ -94,17 +95,22 @@ cdef class Counts:
 
         Sums of pairs err by about 1e-32, so their order does not show in the high parts.
         """
-        cdef const double* pair = self.data
+        cdef const double* pair = self.data + 2 * self.n_classes
         cdef Py_ssize_t level, k
         if self.totals is not None:
             return 0
         self.totals, self.n_seen = Counts.__new__(Counts, 1, self.n_classes), 0
-        for level in range(self.n_levels):
+        for level in range(1, self.n_levels):
             self.n_seen += self.is_seen(level)
             for k in range(self.n_classes):
                 add_weight(self.totals.data + 2 * k, pair[0], pair[1])
                 pair += 2
         return 0
+
+    def summary(self):
+        """How many levels have weight, and each class's weight on them. Gaps are left out."""
+        self.sum_up()
+        return self.n_seen, self.totals.pairs[0, :, 0].copy()
 
     cdef void scale(self, double factor) noexcept:
         """Multiply every weight by `factor`, in place."""
@@ -120,17 +126,17 @@ cdef class Counts:
             total += self.data[2 * i]
         return total
 
-    cdef int add(self, Counts part, const Py_ssize_t[::1] levels, const Py_ssize_t[::1] classes,
+    cdef int add(self, Counts part, const Py_ssize_t[::1] codes, const Py_ssize_t[::1] classes,
                  double factor) except -1:
-        """Merge in a multiple of `part`, whose levels and classes have these positions here."""
+        """Merge in a multiple of `part`, whose codes and classes have these positions here."""
         cdef const double* pair = part.data
         cdef Py_ssize_t i, k
         for i in range(part.n_levels):
             for k in range(part.n_classes):
                 if pair[0] > 0:
                     self.add_to(
-                        i if levels is None else levels[i], classes[k], pair[0] * factor,
-                        pair[1] * factor)
+                        i if i == 0 or codes is None else codes[i - 1] + 1, classes[k],
+                        pair[0] * factor, pair[1] * factor)
                 pair += 2
         return 0
 
@@ -140,7 +146,7 @@ cdef inline Py_ssize_t n_cells(const CodedRows* rows) noexcept nogil:
 
 
 cdef inline bint suits_histogram(const CodedRows* rows, Py_ssize_t n_rows) noexcept:
-    return n_cells(rows) + rows.n_labels <= min(<Py_ssize_t>MOST_BINS, n_rows // ROWS_FOR_A_BIN)
+    return n_cells(rows) <= min(<Py_ssize_t>MOST_HISTOGRAM_CELLS, n_rows // ROWS_FOR_A_CELL)
 
 
 cdef void add_rows(const CountJob* job, const Feature* feature, Span own) noexcept nogil:
@@ -151,7 +157,7 @@ cdef void add_rows(const CountJob* job, const Feature* feature, Span own) noexce
     while row < job.n_rows:
         n = 0
         while n < PICKED_ROWS and row < job.n_rows:
-            level = rows.levels[row] if rows.levels != NULL else 0
+            level = rows.codes[row] + 1 if rows.codes != NULL else 0
             cells[n], picked[n] = level * job.n_classes + job.classes[rows.labels[row]], row
             n += <size_t>(cells[n] - own.start) < <size_t>(own.stop - own.start)
             row += 1
@@ -189,9 +195,9 @@ cdef void add_histograms(const CountJob* job, const Feature* feature) noexcept:
 
 def count_rows(list counts not None, const int32_t[:, ::1] codes, const int32_t[::1] labels,
                const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t n_threads):
-    """Add row i's weight to level `codes[j, i]` and class `classes[labels[i]]` of `counts[j]`.
+    """Add row i's weight to code `codes[j, i]` and class `classes[labels[i]]` of `counts[j]`.
 
-    A code is -1 for a gap, or else one of the levels. Without codes, every row has level 0.
+    Without codes, every row counts as a gap.
     """
     cdef Py_ssize_t j, n_features = len(counts), n_rows = labels.shape[0]
     if n_features == 0 or n_rows == 0:
@@ -206,27 +212,27 @@ def count_rows(list counts not None, const int32_t[:, ::1] codes, const int32_t[
         rows.n_levels = (<Counts?>counts[j]).n_levels
         (<Counts>counts[j]).totals = None
         if codes is not None:
-            rows.levels = &codes[j, 0]
+            rows.codes = &codes[j, 0]
         job.features[j] = Feature(rows, (<Counts>counts[j]).data, NULL, 0)
     run_count_job(&job, n_features, n_threads)
 
 
 cdef int run_count_job(CountJob* job, Py_ssize_t n_features, Py_ssize_t n_threads) except -1:
-    cdef Py_ssize_t j, n_large = 0, n_bins = 0, n_stripes = n_spans(STRIPE_ROWS, job.n_rows)
+    cdef Py_ssize_t j, n_large = 0, n_sums = 0, n_stripes = n_spans(STRIPE_ROWS, job.n_rows)
     cdef Feature* feature
     for j in range(n_features):
         if suits_histogram(&job.features[j].rows, job.n_rows):
-            n_bins += n_stripes * n_cells(&job.features[j].rows)
+            n_sums += n_stripes * n_cells(&job.features[j].rows)
         else:
             n_large += 1
     cdef double nanoseconds = job.n_rows * (0.4 * n_features + 2.0 * n_large)
-    cdef cnp.ndarray memory = new_buffer(n_bins, False)
-    cdef double* bins = start_of(memory)
+    cdef cnp.ndarray memory = new_buffer(n_sums, False)
+    cdef double* sums = start_of(memory)
     for j in range(n_features):
         feature = job.features + j
         if suits_histogram(&feature.rows, job.n_rows):
-            feature.n_parts, feature.histograms = n_stripes, bins
-            bins += n_stripes * n_cells(&feature.rows)
+            feature.n_parts, feature.histograms = n_stripes, sums
+            sums += n_stripes * n_cells(&feature.rows)
         else:
             feature.n_parts = n_spans(n_large, useful_threads(nanoseconds, n_threads))
         job.most_parts = max(job.most_parts, feature.n_parts)

@@ -3,7 +3,7 @@ cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t
 
-from fastgnb._core.scorer cimport Calibration, LevelCosts, Priors, Scorer
+from fastgnb._core.scorer cimport Bins, Calibration, LevelCosts, Priors, Scorer
 from interface.learning cimport MomentArrays, Smoothing
 from interface.tables cimport Span
 
@@ -14,8 +14,8 @@ cdef class Counts:
     cdef double* data  # (n_levels, n_classes, 2): each weight's high and low part
     cdef cnp.ndarray memory  # may have room for more levels
     # Once `sum_up` has made them, these two follow each `add_to`.
-    cdef Counts totals  # over all levels; None when out of date
-    cdef Py_ssize_t n_seen  # the levels that have weight
+    cdef Counts totals  # over all levels but the gap; None when out of date
+    cdef Py_ssize_t n_seen  # how many of those levels have weight
 
     cdef void add_to(self, Py_ssize_t level, Py_ssize_t k, double high, double low) noexcept
     cdef bint is_seen(self, Py_ssize_t level) noexcept
@@ -23,8 +23,8 @@ cdef class Counts:
     cdef void scale(self, double factor) noexcept
     cpdef double total(self) noexcept
     cpdef int extend(self, Py_ssize_t n_levels) except -1
-    cdef int make_room_for(self, const Py_ssize_t[::1] levels) except -1
-    cdef int add(self, Counts part, const Py_ssize_t[::1] levels, const Py_ssize_t[::1] classes,
+    cdef int make_room_for(self, const Py_ssize_t[::1] codes) except -1
+    cdef int add(self, Counts part, const Py_ssize_t[::1] codes, const Py_ssize_t[::1] classes,
                  double factor) except -1
 
 
@@ -66,7 +66,9 @@ cdef class Moments:
 cdef class Statistics:
     cdef Counts weights  # of the classes
     cdef Moments numeric
-    cdef tuple counted  # a Counts for each categorical feature
+    cdef tuple counted  # a Counts for each categorical feature, and then for each binned one
+    cdef readonly Bins bins  # or None
+    cdef Py_ssize_t n_categorical
     cdef public Py_ssize_t n_rows
     cdef public bint is_float32  # all training data was float32 or float16
     cdef public bint has_decayed
@@ -94,7 +96,9 @@ cdef class ScorerBuilder:
     cdef Calibration calibration
     cdef Smoothing smoothing
     cdef double alpha
-    cdef bint skip_gaps
+    cdef bint skip_gaps, learn_gaps
+    cdef cnp.ndarray gaussian_weights  # padded; None if all are 1
+    cdef const double[::1] level_weights  # for each of the statistics' counts; None if all are 1
     cdef Scorer last  # its memory is used again once nobody else holds it
     cdef size_t last_version  # of the statistics, when `last` was built
     cdef Py_ssize_t spent_on_rows  # by `build_for_row` on that version, in cells
@@ -104,4 +108,4 @@ cdef class ScorerBuilder:
     cdef Scorer build_with(self, LevelCosts level_costs)
     cdef void fill_priors(self, Priors out) noexcept
     cdef LevelCosts new_costs(self, list sizes)
-    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span levels) except -1
+    cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span codes) except -1

@@ -5,6 +5,9 @@ from libc.stdint cimport int32_t
 
 from fastgnb._core.dispatch cimport learning
 from interface.learning cimport ALL_CLASSES
+from interface.tables cimport bin_of
+
+from itertools import zip_longest
 
 cnp.import_array()
 
@@ -32,16 +35,21 @@ cdef class Statistics:
     pending factors, by which new weights are divided. The properties give the true weights.
     """
 
-    def __cinit__(self, Py_ssize_t n_classes, Py_ssize_t n_numeric, Py_ssize_t n_counted):
+    def __cinit__(self, Py_ssize_t n_classes, Py_ssize_t n_numeric, Py_ssize_t n_categorical,
+                  Bins bins=None):
+        cdef list sizes = [1] * n_categorical
+        if bins is not None:
+            sizes += [len(edges) + 2 for edges in bins.edges]
         self.weights = Counts.__new__(Counts, 1, n_classes)
         self.numeric = Moments.__new__(Moments, n_classes, n_numeric)
-        self.counted = tuple([Counts.__new__(Counts, 0, n_classes) for _ in range(n_counted)])
+        self.counted = tuple([Counts.__new__(Counts, size, n_classes) for size in sizes])
+        self.n_categorical, self.bins = n_categorical, bins
         self.moments_decay = self.counts_decay = 1
         self.is_float32 = True
 
     def __reduce__(self):
-        shape = self.weights.n_classes, self.numeric.arrays.n_features, len(self.counted)
-        return Statistics, shape, (
+        shape = self.weights.n_classes, self.numeric.arrays.n_features, self.n_categorical
+        return Statistics, (*shape, self.bins), (
             self.class_weights, self.moments, self.counts, self.n_rows, self.is_float32,
             self.has_decayed)
 
@@ -102,19 +110,21 @@ cdef class Statistics:
 
         `numbers` is zero-padded. A code is -1 for a gap.
         """
-        cdef Py_ssize_t j
+        cdef Py_ssize_t j, binned, code
         if not 0 < weight < HEAVIEST_ROW:
             return False
-        for j in range(len(self.counted)):
-            if codes[j] >= (<Counts>self.counted[j]).n_levels:
+        for j in range(self.n_categorical):
+            if codes[j] >= (<Counts>self.counted[j]).n_levels - 1:
                 return False
         cdef double stored = weight / self.moments_decay
         if not learning.learn_row(numbers, stored, skip_gaps, &self.numeric.arrays, k):
             return False
         self.weights.add_to(0, k, stored, 0)
         for j in range(len(self.counted)):
-            if codes[j] >= 0:
-                (<Counts>self.counted[j]).add_to(codes[j], k, weight / self.counts_decay, 0)
+            binned = j - self.n_categorical
+            code = codes[j] if binned < 0 else bin_of(
+                &self.bins.table, binned, numbers[self.bins.table.features[binned]])
+            (<Counts>self.counted[j]).add_to(code + 1, k, weight / self.counts_decay, 0)
         self.known_total += weight if self.known_total else 0
         self.n_rows += 1
         self.note_change(k)
@@ -124,7 +134,7 @@ cdef class Statistics:
         """Merge in statistics of the same features. No interrupt can leave that half done.
 
         `classes` has the position here of each of the other's classes, and `levels` has that of
-        each of its levels, feature by feature.
+        each of its levels, for each categorical feature.
         """
         cdef Counts own
         for own, positions in zip(self.counted, levels):
@@ -133,7 +143,7 @@ cdef class Statistics:
         self.weights.add(other.weights, None, classes, 1)
         if other.total_weight() > HEAVIEST_ROW:
             self.settle_counts()
-        for own, theirs, positions in zip(self.counted, other.counts, levels):
+        for own, theirs, positions in zip_longest(self.counted, other.counts, levels):
             own.add(theirs, positions, classes, 1 / self.counts_decay)
         self.n_rows += other.n_rows
         self.is_float32 &= other.is_float32

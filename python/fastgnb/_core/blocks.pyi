@@ -19,5 +19,6 @@ class SparseBlock:
     starts: Array
     columns: Array
     values: Array
+    n_features: int
     def __init__(self, starts: Array, columns: Array, values: Array, n_features: int) -> None: ...
     def __len__(self) -> int: ...

@@ -4,7 +4,6 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastgnb._core.scorer import Calibration
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._types import Array
 
@@ -34,4 +33,3 @@ class RowScorer:
 class RowError(ValueError): ...
 
 def kind_of_dtype(dtype: DTypeLike) -> int: ...
-def with_added_bias(calibration: Calibration, shifts: ArrayLike) -> Calibration: ...

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Any, final
 
 import numpy as np
@@ -21,17 +22,33 @@ class Densities:
     @property
     def epsilon(self) -> NDArray[np.float64]: ...
     @property
+    def pooled_mean(self) -> NDArray[np.float64]: ...
+    @property
     def pooled_variance(self) -> NDArray[np.float64]: ...
 
+class Bins:
+    features: NDArray[np.intp]
+    edges: tuple[tuple[float, ...], ...]
+    def __init__(self, features: ArrayLike, edges: Collection[tuple[float, ...]]) -> None: ...
+    def codes(self, block: DenseBlock, start: int, stop: int) -> NDArray[np.int32]: ...
+
 class LevelCosts:
-    def __init__(self, starts: ArrayLike, costs: NDArray[np.float64]) -> None: ...
+    bins: Bins | None
+    def __init__(
+        self, starts: ArrayLike, costs: NDArray[np.float64], bins: Bins | None = None
+    ) -> None: ...
+    @property
+    def shares(self) -> NDArray[np.float64]: ...
     @property
     def starts(self) -> NDArray[np.intp]: ...
     @property
     def costs(self) -> NDArray[np.float64]: ...
 
 class Calibration:
-    def __init__(self, scale: float, power: float, bias: ArrayLike) -> None: ...
+    scale: float | None
+    power: float | None
+    bias: NDArray[np.float64]
+    def __init__(self, scale: float | None, power: float | None, bias: ArrayLike) -> None: ...
 
 # Labels, probabilities, log probabilities, joint log probabilities, and log P(x).
 MODES: tuple[int, int, int, int, int]
@@ -45,7 +62,10 @@ class Scorer:
         level_costs: LevelCosts | None,
         calibration: Calibration | None,
         skip_gaps: bool,
+        gaussian_weights: NDArray[np.float64] | None = None,
     ) -> None: ...
+    @property
+    def gaussian_weights(self) -> NDArray[np.float64] | None: ...
     @property
     def priors(self) -> Priors: ...
     @property

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
-from fastgnb._core.scorer import Calibration, Scorer
+from fastgnb._core.scorer import Bins, Calibration, Scorer
 
 class Counts:
     def __init__(self, n_levels: int, n_classes: int) -> None: ...
@@ -13,6 +13,7 @@ class Counts:
     @property
     def pairs(self) -> NDArray[np.float64]: ...
     def extend(self, n_levels: int) -> None: ...
+    def summary(self) -> tuple[int, NDArray[np.float64]]: ...
     def total(self) -> float: ...
 
 def count_rows(
@@ -69,7 +70,10 @@ class Statistics:
     n_rows: int
     is_float32: bool
     has_decayed: bool
-    def __init__(self, n_classes: int, n_numeric: int, n_counted: int) -> None: ...
+    bins: Bins | None
+    def __init__(
+        self, n_classes: int, n_numeric: int, n_categorical: int, bins: Bins | None = None
+    ) -> None: ...
     @property
     def class_weights(self) -> Counts: ...
     @property
@@ -92,7 +96,9 @@ class ScorerBuilder:
         var_smoothing: float,
         smoothing: str,
         unbiased: bool,
-        skip_gaps: bool,
+        missing: str,
         alpha: float,
+        gaussian_weights: NDArray[np.float64] | None = None,
+        level_weights: NDArray[np.float64] | None = None,
     ) -> None: ...
     def build(self) -> Scorer: ...

@@ -26,6 +26,7 @@ from fastgnb._model.predict import EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA
 from fastgnb._model.review import usable
 from fastgnb._model.settings import PARAMETER_NAMES, Settings
 from fastgnb._state import updates
+from fastgnb._state.attributes import EDITABLE
 from fastgnb._state.state import State
 from fastgnb._types import Array, File
 
@@ -45,7 +46,7 @@ class Fitted(Generic[Value]):
     """A fitted attribute. If editable, assigning to it or writing into it changes the model."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.can_edit = name, name in EDITABLE
 
     @overload
     def __get__(self, estimator: None, owner: type) -> Self: ...
@@ -54,7 +55,7 @@ class Fitted(Generic[Value]):
     def __get__(self, estimator: NaiveBayes | None, owner: type) -> Any:
         if estimator is None:
             return self
-        value = estimator._state.get(self.name, estimator._is_editable)
+        value = estimator._state.get(self.name, estimator._is_editable and self.can_edit)
         if value is None:
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
         return value
@@ -62,6 +63,8 @@ class Fitted(Generic[Value]):
     def __set__(self, estimator: NaiveBayes, value: Any) -> None:
         if not estimator._is_editable:
             raise AttributeError(f"The fitted attributes of {estimator._name} are read-only.")
+        if not self.can_edit:
+            raise AttributeError(f"{self.name} is read-only.")
         state = estimator._state
         state.assign(self.name, value, state.parameters_of(estimator))
 
@@ -88,6 +91,7 @@ class NaiveBayes(Classifier):
     epsilon_ = Fitted[Any]("epsilon_")
     n_features_in_ = Fitted[int]("n_features_in_")
     feature_names_in_ = Fitted[Array]("feature_names_in_")
+    feature_weights_ = Fitted[Array]("feature_weights_")
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -464,7 +468,7 @@ class NaiveBayes(Classifier):
     def _snapshot(self) -> Snapshot:
         """What to predict with, or else the reason why there is nothing."""
         snapshot = usable(self._state.snapshot())
-        if not snapshot.scorer.skip_gaps and self.missing == "ignore":
+        if not snapshot.scorer.skip_gaps and self.missing != "raise":
             return snapshot.replace(gap_advice=STALE_ADVICE)
         return snapshot
 
@@ -603,7 +607,7 @@ class NaiveBayes(Classifier):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.missing == "ignore"
+        tags.input_tags.allow_nan = self.missing != "raise"
         return tags
 
 

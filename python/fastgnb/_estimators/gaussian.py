@@ -30,6 +30,9 @@ class GaussianNB(NaiveBayes):
     calibration : dict, optional
         The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
         as `TunedNB` finds them.
+    feature_weights : sequence of length n_features or dict, optional
+        What each feature's log density is multiplied by, from 0 up. In a dict by name, an
+        absent feature has 1.
 
     Attributes
     ----------
@@ -45,6 +48,8 @@ class GaussianNB(NaiveBayes):
         The variances, with `epsilon_` added. `sigma_` is another name for it.
     epsilon_ : float, or ndarray of shape (n_features,) with per-feature smoothing
         What smoothing adds to the variances.
+    feature_weights_ : ndarray of shape (n_features,)
+        Each feature's weight. It is read-only.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -78,6 +83,7 @@ class GaussianNB(NaiveBayes):
     ddof = 0
     missing = "raise"
     calibration: Mapping[str, Any] | None = None
+    feature_weights: Any = None
 
     def __init__(
         self,
@@ -88,6 +94,7 @@ class GaussianNB(NaiveBayes):
         ddof: int = 0,
         missing: Literal["raise", "ignore"] = "raise",
         calibration: Mapping[str, Any] | None = None,
+        feature_weights: Any = None,
     ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
@@ -95,6 +102,7 @@ class GaussianNB(NaiveBayes):
         self.ddof = ddof
         self.missing = missing
         self.calibration = calibration
+        self.feature_weights = feature_weights
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class, which goes on learning by its own rules.
@@ -107,8 +115,8 @@ class GaussianNB(NaiveBayes):
         Raises
         ------
         ValueError
-            If the predictions would differ: with a calibration, a variance of 0, or a class
-            that has a prior but no data.
+            If the predictions would differ: with a calibration, feature weights, a variance
+            of 0, or a class that has a prior but no data.
         TypeError
             If a subclass overrides `predict_log_proba` or ``_joint_log_likelihood``.
         """

@@ -32,11 +32,18 @@ class MixedNB(NaiveBayes):
         Which variance that is; see `GaussianNB`.
     ddof : {0, 1}, default=0
         With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
-    missing : {"ignore", "raise"}, default="ignore"
+    missing : {"ignore", "learn", "raise"}, default="ignore"
         Whether a gap, such as a NaN, null, empty text or absent key, is skipped or is an error.
+        With "learn", it is a level of its own in categorical and binned features.
     calibration : dict, optional
         The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
         as `TunedNB` finds them.
+    feature_weights : sequence of length n_features or dict, optional
+        What each feature's log density is multiplied by, from 0 up. In a dict by name, an
+        absent feature has 1.
+    bins : dict, optional
+        From a numeric column's name or position to its rising inner edges. Its values then count
+        as the levels (-inf, e1], (e1, e2], ..., (en, inf), in place of a Gaussian.
 
     Attributes
     ----------
@@ -58,6 +65,16 @@ class MixedNB(NaiveBayes):
         The sorted levels of each categorical feature.
     category_count_ : list of ndarray of shape (n_classes, n_levels)
         Each class's weight on those levels.
+    is_binned_ : ndarray of bool, of shape (n_features,)
+        Which features are binned. They stay in `theta_` and `var_`.
+    bin_edges_ : list of ndarray of shape (n_edges,)
+        The edges of each binned feature.
+    bin_count_ : list of ndarray of shape (n_classes, n_edges + 1)
+        Each class's weight in those bins.
+    gap_count_ : ndarray of shape (n_classes, n_features)
+        Each class's weight of gaps.
+    feature_weights_ : ndarray of shape (n_features,)
+        Each feature's weight.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -89,6 +106,10 @@ class MixedNB(NaiveBayes):
     is_categorical_ = Fitted[Array]("is_categorical_")
     categories_ = Fitted[list[Array]]("categories_")
     category_count_ = Fitted[list[Array]]("category_count_")
+    is_binned_ = Fitted[Array]("is_binned_")
+    bin_edges_ = Fitted[list[Array]]("bin_edges_")
+    bin_count_ = Fitted[list[Array]]("bin_count_")
+    gap_count_ = Fitted[Array]("gap_count_")
 
     def __init__(
         self,
@@ -99,8 +120,10 @@ class MixedNB(NaiveBayes):
         var_smoothing: float = 1e-9,
         smoothing: Literal["capped", "shared", "per_feature"] = "capped",
         ddof: int = 0,
-        missing: Literal["raise", "ignore"] = "ignore",
+        missing: Literal["ignore", "learn", "raise"] = "ignore",
         calibration: Mapping[str, Any] | None = None,
+        feature_weights: Any = None,
+        bins: Mapping[Any, Any] | None = None,
     ) -> None:
         self.priors = priors
         self.categorical_features = categorical_features
@@ -110,6 +133,8 @@ class MixedNB(NaiveBayes):
         self.ddof = ddof
         self.missing = missing
         self.calibration = calibration
+        self.feature_weights = feature_weights
+        self.bins = bins
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

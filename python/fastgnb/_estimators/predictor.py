@@ -102,7 +102,7 @@ class Predictor(RowScorer):
         block = read_query_row(snapshot, row)
         predict_block(snapshot, block, LABEL, snapshot.classes.indices)  # names any bad value
         codes = np.empty(0, np.int32) if block.codes is None else block.codes.ravel()
-        return self._joined(numbers_of(block, snapshot.schema.n_numeric), codes)
+        return self._joined(numbers_of(block), codes)
 
     @property
     def classes_(self) -> Array:

@@ -52,7 +52,7 @@ class GaussianEstimates:
         return np.asarray(variances < 2 * self.densities.epsilon[features])
 
     def explain(self, row: Block, pair: list[int]) -> Effects:
-        values, variances = numbers_of(row, len(self.features)), self.densities.variance[pair]
+        values, variances = numbers_of(row), self.densities.variance[pair]
         is_present = ~np.isnan(values)
         excesses, total_excess = self.snapshot.scorer.excesses(values, pair[1], pair[0])
         differs = (variances[0] != variances[1]) & is_present
@@ -103,7 +103,7 @@ class CategoricalEstimates:
         table = snapshot.scorer.level_costs
         assert table is not None
         self.features, self.levels = snapshot.schema.categorical, snapshot.schema.levels
-        self.costs = np.split(table.costs, table.starts[1:-1])
+        self.costs = [costs[1:] for costs in np.split(table.costs, table.starts[1:-1])]
 
     def _seen(self, i: int) -> Array:
         """The positions of a feature's levels that have weight."""

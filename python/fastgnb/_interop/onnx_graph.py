@@ -16,7 +16,7 @@ from skl2onnx.common.data_types import Int64TensorType, StringTensorType
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import GAP_TEXTS, Levels
-from fastgnb._model.estimates import can_win
+from fastgnb._model.estimates import can_win, level_tables
 from fastgnb._types import Array
 
 # From this opset on, ReduceMin takes its axes as an input.
@@ -165,7 +165,7 @@ def _level_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str 
         return None
     table = [np.zeros((1, n_classes)), np.full((1, n_classes), np.nan)]
     found, searched, start = [], [], len(table)
-    by_feature = np.split(scorer.level_costs.costs, scorer.level_costs.starts[1:-1])
+    by_feature = [table.costs[1:] for table in level_tables(snapshot)]
     for j, levels, costs in zip(schema.categorical, schema.levels, by_feature, strict=True):
         column, gap_row = columns[j], SKIPPED if scorer.skip_gaps else UNSCORABLE
         rows = {key: start + code for key, code in _codes(levels, len(costs), column).items()}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._errors import not_fitted_error
+from fastgnb._model.estimates import feature_weights
 from fastgnb._model.review import usable
 from fastgnb._state.attributes import EDITABLE
 from fastgnb._state.state import State
@@ -53,6 +54,8 @@ def read_sklearn(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         raise not_fitted_error("GaussianNB")
     if getattr(model, "calibration", None) is not None:
         raise ValueError("The model has a calibration, which this conversion cannot carry.")
+    if getattr(model, "feature_weights", None) is not None:
+        raise ValueError("The model has feature_weights, which this conversion cannot carry.")
     parameters = {
         # scikit-learn takes even a pandas Series of priors by position.
         "priors": None if model.priors is None else [float(prior) for prior in model.priors],
@@ -72,6 +75,8 @@ def to_sklearn(state: State) -> Any:
             "The model has a calibration, which scikit-learn's GaussianNB cannot carry. To convert "
             "the raw model, call set_params(calibration=None) and decay(1.0) first."
         )
+    if (feature_weights(snapshot) != 1).any():
+        raise ValueError("The model has feature_weights, which scikit-learn's class cannot carry.")
     # scikit-learn finds a label's row by bisection.
     order = np.argsort(attributes["classes_"], kind="stable")
     if (order != np.arange(len(order))).any():

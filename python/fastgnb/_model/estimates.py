@@ -2,12 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._types import Array
+
+
+class LevelTable(NamedTuple):
+    """One categorical or binned feature.
+
+    Its arrays have a column for each class. Row 0 is for a gap, and row c + 1 for the level or
+    bin c. What is skipped, as an unseen level is, has zeros.
+    """
+
+    feature: int
+    levels: list[Any] | None  # None if binned
+    edges: tuple[float, ...] | None
+    shares: Array  # P(level | class)
+    costs: Array  # minus their logarithms, times the feature's weight
+
+    def seen_codes(self) -> Array:
+        """The codes that have weight, in the order of their levels or bins."""
+        codes = np.flatnonzero(self.shares[1:].any(axis=1))
+        return codes if self.levels is None else sorted_positions(self.levels, codes)
+
+
+def level_tables(snapshot: Snapshot) -> list[LevelTable]:
+    """The categorical features, and then the binned ones."""
+    schema, table = snapshot.schema, snapshot.scorer.level_costs
+    if table is None:
+        return []
+    features = schema.categorical.tolist()
+    kinds: list[Any] = [(levels.values, None) for levels in schema.levels]
+    if table.bins is not None:
+        features += schema.numeric[table.bins.features].tolist()
+        kinds += [(None, edges) for edges in table.bins.edges]
+    shares, costs = (np.split(each, table.starts[1:-1]) for each in (table.shares, table.costs))
+    return [
+        LevelTable(features[i], levels, edges, shares[i], costs[i])
+        for i, (levels, edges) in enumerate(kinds)
+    ]
+
+
+def feature_weights(snapshot: Snapshot) -> Array:
+    weights = snapshot.settings.feature_weights_for(snapshot.schema)
+    return np.ones(snapshot.schema.n_features) if weights is None else weights
 
 
 def can_win(snapshot: Snapshot) -> Array:

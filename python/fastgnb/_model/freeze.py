@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.predictor import with_added_bias
-from fastgnb._core.scorer import Priors, Scorer
+from fastgnb._core.scorer import Calibration, Priors, Scorer
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._model.estimates import can_win, sorted_positions
+from fastgnb._model.estimates import can_win, level_tables
 from fastgnb._model.review import usable
 from fastgnb._model.settings import check_settings
 
@@ -20,10 +19,22 @@ def with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
     checked = check_settings(settings.estimator, settings.as_parameters() | {"priors": given})
     new = checked.priors_for(snapshot.classes)
     assert new is not None
-    priors, calibration = Priors(old.priors.count, new), old.calibration
-    scorer = Scorer(priors, old.densities, old.level_costs, calibration, old.skip_gaps)
-    result = usable(snapshot.with_scorer(scorer))
-    if calibration is None:
+    calibration = old.calibration
+
+    def under(priors: Priors, calibration: Calibration | None) -> Snapshot:
+        return snapshot.with_scorer(
+            Scorer(
+                priors,
+                old.densities,
+                old.level_costs,
+                calibration,
+                old.skip_gaps,
+                old.gaussian_weights,
+            )
+        )
+
+    result = usable(under(Priors(old.priors.count, new), calibration))
+    if calibration is None or calibration.scale is None:
         return result
 
     # The curve was fitted under the old priors, and would bend a change made before it.
@@ -36,21 +47,15 @@ def with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
         )
     shifts = np.full(len(new), -np.inf)
     shifts[wins] = np.log(new[wins]) - np.log(old.priors.prior[wins])
-    calibration = with_added_bias(calibration, shifts)
-    scorer = Scorer(old.priors, old.densities, old.level_costs, calibration, old.skip_gaps)
-    return snapshot.with_scorer(scorer)
+    return under(
+        old.priors, Calibration(calibration.scale, calibration.power, calibration.bias + shifts)
+    )
 
 
 def sorted_levels(snapshot: Snapshot) -> list[list[Any]]:
     """Each categorical feature's levels, as in `categories_`."""
-    table, categories = snapshot.scorer.level_costs, []
-    for levels, costs in zip(
-        snapshot.schema.levels,
-        np.split(table.costs, table.starts[1:-1]) if table else (),
-        strict=True,
-    ):
-        # A level costs nothing if it is unseen, or if it is the only one.
-        seen = np.flatnonzero(costs.any(axis=1))
-        seen = seen if len(seen) else np.arange(min(1, len(costs)))
-        categories.append([levels.values[at] for at in sorted_positions(levels.values, seen)])
-    return categories
+    return [
+        [table.levels[code] for code in table.seen_codes().tolist()]
+        for table in level_tables(snapshot)
+        if table.levels is not None
+    ]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.blocks import SparseBlock
-from fastgnb._core.statistics import WEIGHT, Moments, count_rows
+from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._core.scorer import Bins
+from fastgnb._core.statistics import WEIGHT, Counts, Moments, count_rows
 from fastgnb._input import (
+    MOST_LEVELS,
     UNDECIDED,
     Block,
     Classes,
@@ -24,12 +27,23 @@ from fastgnb._input import (
     read_weights,
     split_targets,
 )
-from fastgnb._model.model import Model, check_size, check_total_weight, combine, rearranged
+from fastgnb._model.model import (
+    MOST_PARAMETERS,
+    Model,
+    check_size,
+    check_total_weight,
+    combine,
+    rearranged,
+)
 from fastgnb._model.schemas import new_schema
 from fastgnb._model.settings import Settings
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
+# Bins are found for this many values at a time.
+CONVERTED_VALUES = 2**19
+# A level's own memory is that of so many counts.
+LEVEL_COST_IN_COUNTS = 8
 GAP_ADVICE = 'Fill it in, or train with missing="ignore" to skip such gaps.'
 
 
@@ -39,6 +53,10 @@ class Targets(NamedTuple):
     codes: Array
     classes: Array
     weights: Array | None
+
+    def of_rows(self, rows: slice) -> Targets:
+        weights = None if self.weights is None else self.weights[rows]
+        return Targets(self.codes[rows], self.classes, weights)
 
 
 def learn_batch(
@@ -107,18 +125,25 @@ def learn_table(
     schema, n_labels, n_rows = table.schema, len(labels.codes), 0
     model = Model.empty(Classes(labels.classes), schema, settings)
     model.statistics.is_float32, model.statistics.n_rows = table.is_float32, n_labels
+    targets, is_sized = Targets(labels.codes, labels.positions, weights), not schema.levels
     for block in table.blocks():
         n_rows = block.first_row + len(block.numbers)
         if n_rows > n_labels:
             continue  # to the end of the stream, whose length the error will give
-        rows = slice(block.first_row, n_rows)
-        targets = Targets(
-            labels.codes[rows], labels.positions, None if weights is None else weights[rows]
-        )
-        learn_block(model, block, targets)
+        if not is_sized and _may_outgrow(model, n_labels):
+            check_size(len(model.classes), table.count_levels(), "levels")
+            is_sized = True
+        learn_block(model, block, targets.of_rows(slice(block.first_row, n_rows)))
     check_lengths(n_rows, n_labels)
     check_not_empty(n_rows, schema.n_features)
     return model if schema.kinds is None else _without_unseen_kinds(model, known)
+
+
+def _may_outgrow(model: Model, n_rows: int) -> bool:
+    """Whether to count all levels first, so as to refuse too many before memory runs out."""
+    n_classes, n_columns = len(model.classes), len(model.schema.levels)
+    is_large = model.n_levels * max(n_classes, LEVEL_COST_IN_COUNTS) > MOST_PARAMETERS // 16
+    return is_large and (n_rows > MOST_LEVELS or n_rows * n_columns * n_classes > MOST_PARAMETERS)
 
 
 def learn_block(model: Model, block: Block, targets: Targets) -> None:
@@ -140,9 +165,37 @@ def learn_block(model: Model, block: Block, targets: Targets) -> None:
 
     if block.codes is not None:
         check_size(len(classes), model.n_levels, "levels")
-        for counts, levels in zip(statistics.counts, schema.levels, strict=True):
-            counts.extend(len(levels))
-        count_rows(list(statistics.counts), block.codes, *targets, n_threads)
+        categorical = list(statistics.counts[: len(schema.levels)])
+        for counts, levels in zip(categorical, schema.levels, strict=True):
+            counts.extend(1 + len(levels))
+        count_rows(categorical, block.codes, *targets, n_threads)
+    if statistics.bins is not None:
+        _count_bins(statistics.bins, list(statistics.counts[len(schema.levels) :]), block, targets)
+
+
+def _count_bins(bins: Bins, counts: list[Counts], block: Block, targets: Targets) -> None:
+    step = 1 + CONVERTED_VALUES // len(counts)
+    for first_row, numbers in dense_parts(block):
+        for start in range(0, len(numbers), step):
+            codes = bins.codes(numbers, start, start + step)
+            rows = slice(first_row + start, first_row + start + codes.shape[1])
+            count_rows(counts, codes, *targets.of_rows(rows), threads_for(codes.size))
+
+
+def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
+    """The block's numbers in dense form, for finding their bins; and each part's first row."""
+    numbers = block.numbers
+    if isinstance(numbers, DenseBlock):
+        yield 0, numbers
+        return
+    step = 1 + CONVERTED_VALUES // numbers.n_features
+    for start in range(0, len(numbers), step):
+        starts = numbers.starts[start : start + step + 1]
+        rows = np.zeros((len(starts) - 1, numbers.n_features))
+        entries = slice(starts[0], starts[-1])
+        places = np.repeat(np.arange(len(rows)), np.diff(starts)), numbers.columns[entries]
+        rows[places] = numbers.values[entries]
+        yield start, DenseBlock(rows)
 
 
 def _learn_sparse(

@@ -11,7 +11,16 @@ import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.statistics import ScorerBuilder, Statistics
-from fastgnb._input import MOST_CLASSES, Classes, Levels, Schema, check_new_levels, locate, unite
+from fastgnb._input import (
+    LEVEL,
+    MOST_CLASSES,
+    Classes,
+    Levels,
+    Schema,
+    check_new_levels,
+    locate,
+    unite,
+)
 from fastgnb._model.schemas import are_alike, feature_positions, joined
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
@@ -38,7 +47,9 @@ class Model(NamedTuple):
                 f"A model cannot have more than the limit of {MOST_CLASSES:,} classes."
             )
         check_size(n_classes, schema.n_numeric, "features")
-        statistics = Statistics(n_classes, schema.n_numeric, len(schema.levels))
+        if (bins := settings.bins_for(schema)) is not None:
+            check_size(n_classes, sum(map(len, bins.edges)), "bins")
+        statistics = Statistics(n_classes, schema.n_numeric, len(schema.levels), bins)
         return cls(classes, schema, settings, statistics)
 
     def empty_like(self, classes: Array) -> Model:
@@ -49,8 +60,15 @@ class Model(NamedTuple):
     def n_levels(self) -> int:
         return sum(map(len, self.schema.levels))
 
+    @property
+    def counted_features(self) -> Array:
+        """The feature of each of the statistics' counts: the categorical, and then the binned."""
+        if (bins := self.statistics.bins) is None:
+            return self.schema.categorical
+        return np.concatenate([self.schema.categorical, self.schema.numeric[bins.features]])
+
     def builder(self) -> ScorerBuilder:
-        """What makes this model's scorers. Raises if the settings do not fit the classes."""
+        """What makes this model's scorers. Raises if the settings do not fit it."""
         settings = self.settings
         return ScorerBuilder(
             self.statistics,
@@ -59,9 +77,28 @@ class Model(NamedTuple):
             settings.var_smoothing,
             settings.smoothing,
             settings.ddof == 1,
-            settings.skip_gaps,
+            settings.missing,
             settings.alpha,
+            *self._weights(),
         )
+
+    def _weights(self) -> tuple[Array | None, Array | None]:
+        """The weight of each numeric feature's Gaussian, and of each counted feature's levels."""
+        schema, bins = self.schema, self.statistics.bins
+        weights = self.settings.feature_weights_for(schema)
+        for j in self.settings.edges_for(schema):
+            if schema.kinds is not None and schema.kinds[j] == LEVEL:
+                raise ValueError(
+                    f"bins has column {schema.name_of(j)!r}, which is categorical. "
+                    "Only numbers can be binned."
+                )
+        if weights is None and bins is None:
+            return None, None
+        weights = np.ones(schema.n_features) if weights is None else weights
+        gaussian_weights = weights[schema.numeric]
+        if bins is not None:
+            gaussian_weights[bins.features] = 0
+        return gaussian_weights, weights[self.counted_features]
 
     def snapshot(self, builder: ScorerBuilder | None = None) -> Snapshot:
         scorer, is_float32 = (builder or self.builder()).build(), self.statistics.is_float32
@@ -74,7 +111,7 @@ class Model(NamedTuple):
         for levels, added in pairs:
             warnings |= check_new_levels(levels, added)
         if pairs and len(self.classes) * (self.n_levels + other.n_levels) > MOST_PARAMETERS:
-            n_new = sum(len(set(added.values).difference(old.values)) for old, added in pairs)
+            n_new = sum(len(old.new_in(added)) for old, added in pairs)
             check_size(len(self.classes), self.n_levels + n_new, "levels")
         return warnings
 
@@ -117,18 +154,37 @@ def rearranged(model: Model, target: Schema) -> Model:
         return model
     positions = feature_positions(target, schema)
     levels = [Levels(each.name) for each in target.levels]
-    new = Statistics(len(model.classes), target.n_numeric, len(levels))
+    for i, j in zip(*_shared(target.categorical, positions[schema.categorical]), strict=True):
+        levels[i] = schema.levels[j]
+    target = Schema(target.n_features, target.names, target.kinds, tuple(levels))
+    _check_same_meaning(model, target, positions)
+    result = Model.empty(model.classes, target, model.settings)
+    new = result.statistics
     new.take_history(old)
 
     here, there = _shared(target.numeric, positions[schema.numeric])
     new.class_weights.pairs[:] = old.class_weights.pairs
     new.moments.planes[:, :, here] = old.moments.planes[:, :, there]
-    for i, j in zip(*_shared(target.categorical, positions[schema.categorical]), strict=True):
-        levels[i] = schema.levels[j]
-        new.counts[i].extend(old.counts[j].n_levels)
-        new.counts[i].pairs[:] = old.counts[j].pairs
-    schema = Schema(target.n_features, target.names, target.kinds, tuple(levels))
-    return model._replace(schema=schema, statistics=new)
+    known = dict(zip(positions[model.counted_features].tolist(), old.counts, strict=True))
+    for j, counts in zip(result.counted_features.tolist(), new.counts, strict=True):
+        pairs = known.get(j, old.class_weights).pairs
+        counts.extend(len(pairs))
+        counts.pairs[: len(pairs)] = pairs
+    return result
+
+
+def _check_same_meaning(model: Model, target: Schema, positions: Array) -> None:
+    """Raise if a parameter that goes by position would mean other features in `target`."""
+    settings = model.settings
+    edges, weights = settings.edges_for(model.schema), settings.feature_weights_for(model.schema)
+    new_edges, new_weights = settings.edges_for(target), settings.feature_weights_for(target)
+    if any(edges.get(j) != new_edges.get(at) for j, at in enumerate(positions.tolist())):
+        parameter = "bins"
+    elif weights is not None and new_weights is not None and any(weights != new_weights[positions]):
+        parameter = "feature_weights"
+    else:
+        return
+    raise ValueError(f"The features come in different orders, so give {parameter} by name.")
 
 
 def _shared(own: Array, other: Array) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ from fastgnb._input import (
     take_targets,
     unite,
 )
-from fastgnb._model.learn import GAP_ADVICE, check_lengths, has_no_rows
+from fastgnb._model.learn import GAP_ADVICE, check_lengths, dense_parts, has_no_rows
 from fastgnb._model.model import check_total_weight
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
@@ -43,13 +43,9 @@ def read_query_row(snapshot: Snapshot, x: Any) -> Block:
     return block
 
 
-def numbers_of(row: Block, n_features: int) -> Array:
+def numbers_of(row: Block) -> Array:
     """The numbers of a block's first row."""
-    if not isinstance(row.numbers, SparseBlock):
-        return np.array(row.numbers.rows(0, 1)[0])
-    values = np.zeros(n_features)
-    values[row.numbers.columns] = row.numbers.values
-    return values
+    return np.array(next(dense_parts(row))[1].rows(0, 1)[0])
 
 
 def row_values(snapshot: Snapshot, x: Any) -> list[Any]:
@@ -57,7 +53,7 @@ def row_values(snapshot: Snapshot, x: Any) -> list[Any]:
     table = read_row(x, snapshot.schema, snapshot.settings.rules(learning=True))
     (block,), schema = table.blocks(), table.schema
     values = np.full(schema.n_features, None, object)
-    values[schema.numeric] = numbers_of(block, schema.n_numeric).tolist()
+    values[schema.numeric] = numbers_of(block).tolist()
     for j, levels in zip(schema.categorical, schema.levels, strict=True):
         values[j] = levels.values[0] if len(levels) else None
     return list(values[: snapshot.schema.n_features])
@@ -92,9 +88,12 @@ def predict_table(snapshot: Snapshot, table: Table, mode: int, labels: Array) ->
         results = []
         for block in table.blocks():
             results.append(predict_block(snapshot, block, mode, labels, is_float32))
-        check_not_empty(len(results), table.schema.n_features)
-        return np.concatenate(results)
-    check_not_empty(table.n_rows, table.schema.n_features)
+        if results:
+            return np.concatenate(results)
+        table = table._replace(n_rows=0, blocks=list)
+    assert table.n_rows is not None
+    if not snapshot.settings.is_mixed:  # as scikit-learn does
+        check_not_empty(table.n_rows, table.schema.n_features)
     out = snapshot.scorer.new_output(table.n_rows, mode, is_float32, labels)
     for block in table.blocks():
         rows = slice(block.first_row, block.first_row + len(block.numbers))
@@ -112,6 +111,11 @@ def predict_block(
 
 def _fill(snapshot: Snapshot, block: Block, mode: int, out: Array, labels: Array) -> None:
     scorer, n_results = snapshot.scorer, len(out) * len(snapshot.classes)
+    if snapshot.settings.bins and isinstance(block.numbers, SparseBlock):
+        for start, numbers in dense_parts(block):
+            part = Block(block.first_row + start, numbers, None)
+            _fill(snapshot, part, mode, out[start : start + len(numbers)], labels)
+        return
     n_values = _VALUES_PER_RESULT + snapshot.schema.n_features // _FEATURES_PER_VALUE
     if (not scorer.skip_gaps and block.has_missing_level()) or not scorer.predict(
         block.numbers, block.codes, mode, out, labels, threads_for(n_results * n_values)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import review_classes, review_levels
+from fastgnb._model.model import Model
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
 from fastgnb._types import Array
 
@@ -18,17 +19,20 @@ Warnings: TypeAlias = dict[object, str]
 # A feature has drowned once smoothing adds this many times its own variance.
 DROWNING_RATIO = 1000
 MOST_NAMED_FEATURES = 10
-# A feature looks like an ID if it has so many levels, and a level for this share of the rows.
-LIKE_AN_ID = (21, 0.9)
-# At the start of a stream, most rows bring a new level of any large feature.
-LIKE_AN_ID_SO_FAR = (100, 0.99)
+# Up to this many levels, smoothing may outweigh a small class without a warning.
+FEW_LEVELS = 20
+# Rows this light on average were not weighted by their counts.
+LIGHT_ROW = 0.1
+# At the start of a stream, most rows bring a new level of any large feature. So it is judged only
+# from so many rows on, or once it has so many levels, and those nearly never repeat.
+SETTLED_ROWS, MANY_LEVELS, ID_SHARE = 10_000, 100, 0.99
 
 
-def review(snapshot: Snapshot, n_rows: int, is_final: bool) -> Warnings:
-    """What looks wrong after so many rows, of which more may come. Raises what is certain."""
+def review(model: Model, snapshot: Snapshot, is_final: bool) -> Warnings:
+    """What looks wrong in a model, to which more rows may yet come. Raises what is certain."""
     if is_final:
         _check_variances(snapshot)
-    return _review_smoothing(snapshot) | _review_levels(snapshot, n_rows, is_final)
+    return _review_smoothing(snapshot) | _review_levels(model, is_final)
 
 
 def usable(snapshot: Snapshot) -> Snapshot:
@@ -48,6 +52,8 @@ def _check_variances(snapshot: Snapshot) -> None:
     mean, variance = densities.mean[classes], densities.variance[classes]
     left_out = (variance == 0).all(axis=0) & (mean == mean[:1]).all(axis=0)
     usable = left_out | (variance >= sys.float_info.min) & (variance < sys.float_info.max / 4)
+    if (weights := snapshot.scorer.gaussian_weights) is not None:
+        usable |= (weights == 0) & (variance < sys.float_info.max / 4)
     if usable.all():
         return
     k, j = np.argwhere(~usable)[0]
@@ -73,6 +79,8 @@ def _review_smoothing(snapshot: Snapshot) -> Warnings:
     if epsilon <= sys.float_info.min:  # the floor under variances that decay has faded
         return {}
     (drowned,) = (spread < epsilon / DROWNING_RATIO).nonzero()
+    if len(drowned) and (weights := snapshot.scorer.gaussian_weights) is not None:
+        drowned = drowned[weights[drowned] > 0]
     if len(drowned) == 0 or len(drowned := drowned[spread[drowned] > 0]) == 0:
         return {}
     # Those that would each set so large an epsilon, or a larger one.
@@ -93,14 +101,33 @@ def _names(snapshot: Snapshot, features: Array) -> str:
     return ", ".join(repr(snapshot.schema.name_of(j)) for j in shown) + more
 
 
-def _review_levels(snapshot: Snapshot, n_rows: int, is_final: bool) -> Warnings:
-    least_levels, share = LIKE_AN_ID if is_final else LIKE_AN_ID_SO_FAR
-    warnings = review_classes(snapshot.classes) | review_levels(snapshot.schema.levels, is_final)
-    for levels in snapshot.schema.levels:
-        if len(levels) >= max(least_levels, share * n_rows):
-            warnings["id", levels.name] = (
-                f"Column {levels.name!r} has {len(levels):,} levels in {n_rows:,} rows, as an "
-                "ID or free text would. It says nothing about new rows and makes the model "
-                "look better on its training rows: drop it."
-            )
+def _review_levels(model: Model, is_final: bool) -> Warnings:
+    warnings = review_classes(model.classes) | review_levels(model.schema.levels, is_final)
+    n_rows = model.statistics.n_rows
+    for i, levels in enumerate(model.schema.levels):
+        is_due = (
+            is_final or n_rows >= SETTLED_ROWS or len(levels) >= max(MANY_LEVELS, ID_SHARE * n_rows)
+        )
+        if is_due and model.settings.feature_weights is None:
+            warnings |= _review_alpha(model, i)
     return warnings
+
+
+def _review_alpha(model: Model, i: int) -> Warnings:
+    """Whether smoothing outweighs a class's rows in categorical feature i."""
+    name, counts = model.schema.levels[i].name, model.statistics.counts[i]
+    n_levels, totals = counts.summary()
+    added, weights = model.settings.alpha * n_levels, [w for w in totals.tolist() if w > 0]
+    is_light = model.statistics.total_weight() < LIGHT_ROW * model.statistics.n_rows
+    is_suspect = n_levels > FEW_LEVELS or (
+        n_levels > 1 and is_light and not model.statistics.has_decayed
+    )
+    if not (is_suspect and added > min(weights)):
+        return {}
+    label = model.classes.labels[totals.tolist().index(min(weights))]
+    return {
+        ("alpha", name): f"Column {name!r} has {n_levels:,} levels, so alpha adds a weight of "
+        f"{added:,.6g} to each class, more than class {label!r} has ({min(weights):,.6g}). Its "
+        "shares are mostly smoothing. Drop the column if it is an ID or free text, lower alpha, "
+        "scale sample_weight up to counts, or let fastgnb.TunedNB weigh it."
+    }

@@ -3,57 +3,70 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.scorer import Calibration
-from fastgnb._input import Classes, ReadOptions, as_classes, locate, unite
+from fastgnb._core.scorer import Bins, Calibration
+from fastgnb._input import LEVEL, Classes, ReadOptions, Schema, as_classes, locate, unite
 from fastgnb._types import Array
 
-_SHARED = ("priors", "var_smoothing", "smoothing", "ddof", "missing", "calibration")
-PARAMETER_NAMES = {"GaussianNB": _SHARED, "MixedNB": (*_SHARED, "categorical_features", "alpha")}
+_SHARED = (
+    "priors",
+    "var_smoothing",
+    "smoothing",
+    "ddof",
+    "missing",
+    "calibration",
+    "feature_weights",
+)
+PARAMETER_NAMES = {
+    "GaussianNB": _SHARED,
+    "MixedNB": (*_SHARED, "categorical_features", "alpha", "bins"),
+}
 DEFAULT_VAR_SMOOTHING = 1e-9
 # How far the priors' sum may be from 1, as in scikit-learn.
 PRIOR_SUM_TOLERANCE = 1.001e-5
 # Within these, no cost can overflow.
 ALPHA_RANGE = CURVE_RANGE = (1e-300, 1e290)
+MOST_FEATURE_WEIGHT = 1e100
 COUNT_MISMATCH = "Number of priors must match number of classes."
 
 
-class PerClass:
-    """A number for each class, given in a sequence or by label."""
+class Keyed:
+    """A number for each class or feature, given in a sequence, or by label or name."""
 
     def __init__(self, given: Any) -> None:
-        self.labels = tuple(given.keys()) if hasattr(given, "keys") else None
-        self.values = np.array(
-            given if self.labels is None else [v for _, v in given.items()], float
-        )
+        self.keys = tuple(given.keys()) if hasattr(given, "keys") else None
+        self.values = np.array(given if self.keys is None else [v for _, v in given.items()], float)
         if self.values.ndim != 1:
             raise TypeError("not a vector")
         self.total = sum(self.values.tolist())
+        self._classes: Classes | None = None
 
-    @cached_property
+    @property
     def classes(self) -> Classes:
-        return Classes(as_classes(list(self.labels or ())))
+        if self._classes is None:
+            self._classes = Classes(as_classes(list(self.keys or ())))
+        return self._classes
 
     def as_parameter(self) -> Any:
         values = self.values.tolist()
-        return values if self.labels is None else dict(zip(self.labels, values, strict=True))
+        return values if self.keys is None else dict(zip(self.keys, values, strict=True))
 
 
 class Curve(NamedTuple):
     """The `calibration` parameter; see docs/api.md."""
 
-    scale: float
-    power: float
-    bias: PerClass
+    scale: float | None  # None without a curve
+    power: float | None
+    bias: Keyed
 
     def as_parameter(self) -> dict[str, Any]:
-        return {"scale": self.scale, "power": self.power, "bias": self.bias.as_parameter()}
+        curve = {} if self.scale is None else {"scale": self.scale, "power": self.power}
+        return curve | {"bias": self.bias.as_parameter()}
 
 
 class Settings(NamedTuple):
@@ -61,14 +74,17 @@ class Settings(NamedTuple):
 
     estimator: str
     open_features: bool  # whether a row may bring new features, as in river
-    priors: PerClass | None
+    priors: Keyed | None
     var_smoothing: float
     smoothing: str
     ddof: int
     missing: str
     calibration: Curve | None
+    feature_weights: Keyed | None
     categorical_features: tuple[Any, ...] | None = None
     alpha: float = 1.0
+    bins: dict[Any, tuple[float, ...]] | None = None
+    mask_length: int | None = None  # if categorical_features was given as booleans
 
     @property
     def is_mixed(self) -> bool:
@@ -76,16 +92,21 @@ class Settings(NamedTuple):
 
     @property
     def skip_gaps(self) -> bool:
-        return self.missing == "ignore"
+        return self.missing != "raise"
 
     @property
     def has_positional_priors(self) -> bool:
-        return self.priors is not None and self.priors.labels is None
+        return self.priors is not None and self.priors.keys is None
 
     def rules(self, *, learning: bool) -> ReadOptions:
         """How input is to be read."""
         return ReadOptions(
-            self.estimator, learning, self.is_mixed, self.categorical_features, self.open_features
+            self.estimator,
+            learning,
+            self.is_mixed,
+            self.categorical_features,
+            self.open_features,
+            self.mask_length,
         )
 
     def as_parameters(self) -> dict[str, Any]:
@@ -97,11 +118,11 @@ class Settings(NamedTuple):
         priors = self.priors
         if priors is None:
             return None
-        if priors.labels is None and len(priors.values) != len(classes):
+        if priors.keys is None and len(priors.values) != len(classes):
             raise count_mismatch(priors, classes)
         if not abs(priors.total - 1) <= PRIOR_SUM_TOLERANCE:
             raise ValueError("The sum of the priors should be 1.")
-        if priors.labels is None:
+        if priors.keys is None:
             return priors.values
         positions = locate(classes.array, priors.classes)
         if positions.min() < 0:
@@ -117,17 +138,68 @@ class Settings(NamedTuple):
         if self.calibration is None:
             return None
         scale, power, bias = self.calibration
-        if not bias.labels:
+        if not bias.keys:
             return Calibration(scale, power, np.zeros(len(classes)))
         try:
             unite([classes.array[:1], bias.classes.array[:1]])
         except ValueError:
             raise ValueError(
-                f"calibration has a bias for labels such as {bias.labels[0]!r}, but the classes "
+                f"calibration has a bias for labels such as {bias.keys[0]!r}, but the classes "
                 f"are such as {classes.labels[0]!r}. (An ensemble may have renumbered them.)"
             ) from None
         positions = locate(classes.array, bias.classes)
         return Calibration(scale, power, np.where(positions < 0, 0, bias.values[positions]))
+
+    def feature_weights_for(self, schema: Schema) -> Array | None:
+        """The given weights, in the order of the features."""
+        given = self.feature_weights
+        if given is None:
+            return None
+        if given.keys is not None:
+            weights = np.ones(schema.n_features)
+            for j, i in self._positions("feature_weights", given.keys, schema).items():
+                weights[j] = given.values[i]
+            return weights
+        if len(given.values) != schema.n_features:
+            raise ValueError(
+                f"feature_weights has {len(given.values)} weights, but there are "
+                f"{schema.n_features} features. To weigh only some, give a dict by name."
+            )
+        return given.values
+
+    def edges_for(self, schema: Schema) -> dict[int, tuple[float, ...]]:
+        """The edges of each binned feature, by position and in that order."""
+        if not self.bins:
+            return {}
+        edges = list(self.bins.values())
+        return {j: edges[i] for j, i in sorted(self._positions("bins", self.bins, schema).items())}
+
+    def bins_for(self, schema: Schema) -> Bins | None:
+        """The bins of the numeric features. A column of text may yet turn out to be only gaps."""
+        kinds = schema.kinds or ()
+        edges = {j: each for j, each in self.edges_for(schema).items() if kinds[j] != LEVEL}
+        return Bins(schema.numeric.searchsorted(list(edges)), edges.values()) if edges else None
+
+    def _positions(self, parameter: str, keys: Iterable[Any], schema: Schema) -> dict[int, int]:
+        """For each feature that a key names, or else numbers, the index of that key."""
+        found: dict[int, int] = {}
+        names, n_features = schema.name_positions or {}, schema.n_features
+        for i, key in enumerate(keys):
+            if key in names and not isinstance(key, bool):
+                if len(names) < n_features and (schema.names or ()).count(key) > 1:
+                    raise ValueError(f"{parameter} names {key!r}, but that name repeats in X.")
+                j = names[key]
+            elif type(key) is int and -n_features <= key < n_features:
+                j = key % n_features
+            elif self.open_features:
+                continue  # it may still come
+            else:
+                cause = "no column of that name" if names else "no column names"
+                cause = f"{n_features} features" if type(key) is int else cause
+                raise ValueError(f"{parameter} has the key {key!r}, but X has {cause}.")
+            if found.setdefault(j, i) != i:
+                raise ValueError(f"{parameter} has feature {schema.name_of(j)!r} twice.")
+        return found
 
     def check_against(self, classes: Classes) -> None:
         """Raise unless the priors and the calibration fit these classes."""
@@ -135,11 +207,12 @@ class Settings(NamedTuple):
         self.calibration_for(classes)
 
     def check_same_kinds(self, new: Settings) -> None:
-        if self.categorical_features != new.categorical_features:
-            raise ValueError(
-                "categorical_features cannot change while a model learns, as numbers and levels "
-                "are kept in different ways. Call fit to start afresh."
-            )
+        for name in ("categorical_features", "bins"):
+            if (getattr(self, name) or None) != (getattr(new, name) or None):
+                raise ValueError(
+                    f"{name} cannot change while a model learns, as it decides what is counted. "
+                    "Call fit to start afresh."
+                )
 
     def require_priors_by_label(self) -> None:
         if self.has_positional_priors:
@@ -149,16 +222,18 @@ class Settings(NamedTuple):
             )
 
 
-def count_mismatch(priors: PerClass, classes: Classes) -> ValueError:
-    if priors.labels is None:
+def count_mismatch(priors: Keyed, classes: Classes) -> ValueError:
+    if priors.keys is None:
         return ValueError(f"{COUNT_MISMATCH} They are {len(priors.values)} and {len(classes)}.")
     spare = priors.classes.array[locate(priors.classes.array, classes) < 0]
     return ValueError(f"{COUNT_MISMATCH} priors names {spare}, which the data does not have.")
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, (PerClass, Curve)):
+    if isinstance(value, (Keyed, Curve)):
         return value.as_parameter()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
     return list(value) if isinstance(value, tuple) else value
 
 
@@ -167,19 +242,23 @@ def check_settings(
 ) -> Settings:
     checked = {}
     for name in PARAMETER_NAMES[estimator]:
-        check, expected = _CHECKS[name]
+        check, expected = _CHECKS.get((estimator, name)) or _CHECKS[name]
         try:
             checked[name] = check(parameters[name])
         except (TypeError, ValueError, OverflowError):
             raise ValueError(
                 f"The {name!r} parameter of {estimator} must be {expected}. "
-                f"Got {parameters[name]!r}."
+                f"Got {parameters[name]!r:.500}."
             ) from None
     if (priors := checked["priors"]) is not None:
-        if priors.labels is not None and len(set(priors.labels)) != len(priors.labels):
+        if priors.keys is not None and len(set(priors.keys)) != len(priors.keys):
             raise ValueError("priors names a label more than once.")
         if (priors.values < 0).any():
             raise ValueError("Priors must be non-negative.")
+    if checked.get("categorical_features") is not None and _is_mask(
+        mask := parameters["categorical_features"]
+    ):
+        checked["mask_length"] = len(mask)
     return Settings(estimator, open_features, **checked)
 
 
@@ -196,12 +275,48 @@ def _option(value: Any, *options: Any) -> Any:
 
 
 def _curve(value: Any) -> Curve:
-    if not isinstance(value, Mapping) or value.keys() | {"bias"} != set(Curve._fields):
+    if not isinstance(value, Mapping) or set(value) not in _CALIBRATION_KEYS:
         raise TypeError
-    bias = PerClass(value.get("bias", {}))
-    if bias.labels is None or not (np.abs(bias.values) <= CURVE_RANGE[1]).all():
+    bias = Keyed(value.get("bias", {}))
+    if bias.keys is None or not (np.abs(bias.values) <= CURVE_RANGE[1]).all():
         raise ValueError
+    if "scale" not in value:
+        return Curve(None, None, bias)
     return Curve(_number(value["scale"], *CURVE_RANGE), _number(value["power"], *CURVE_RANGE), bias)
+
+
+def _feature_weights(value: Any) -> Keyed:
+    numbers = np.asarray([v for _, v in value.items()] if hasattr(value, "keys") else value)
+    if numbers.dtype.kind in "USc":
+        raise TypeError
+    weights = Keyed(value)
+    if not ((weights.values >= 0) & (weights.values <= MOST_FEATURE_WEIGHT)).all():
+        raise ValueError
+    if weights.keys is not None:
+        weights.keys = tuple(map(_plain_key, weights.keys))
+    return weights
+
+
+def _bins(value: Any) -> dict[Any, tuple[float, ...]]:
+    if not isinstance(value, Mapping):
+        raise TypeError
+    bins = {}
+    for key, given in value.items():
+        if np.ndim(given) != 1 or np.asarray(given).dtype.kind in "USmMc":
+            raise TypeError
+        edges = np.array(given, float)
+        if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
+            raise ValueError
+        bins[_plain_key(key)] = tuple(edges.tolist())
+    return bins
+
+
+def _plain_key(key: Any) -> Any:
+    return key.item() if isinstance(key, np.integer | np.str_) else key
+
+
+def _is_mask(value: Any) -> bool:
+    return np.ndim(value) == 1 and np.asarray(value).dtype == bool
 
 
 def _features(value: Any) -> tuple[Any, ...]:
@@ -215,10 +330,12 @@ def _features(value: Any) -> tuple[Any, ...]:
     return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
 
 
+_CALIBRATION_KEYS = ({"scale", "power", "bias"}, {"scale", "power"}, {"bias"})
+
 # For each parameter: a function that gives its checked value or raises, and what it expects.
-_CHECKS: dict[str, tuple[Any, str]] = {
+_CHECKS: dict[object, tuple[Any, str]] = {
     "priors": (
-        lambda value: None if value is None else PerClass(value),
+        lambda value: None if value is None else Keyed(value),
         "None, a sequence of numbers or a mapping by label",
     ),
     "var_smoothing": (
@@ -231,9 +348,21 @@ _CHECKS: dict[str, tuple[Any, str]] = {
     ),
     "ddof": (lambda value: _option(value, 0, 1), "0 or 1"),
     "missing": (lambda value: _option(value, "raise", "ignore"), "'raise' or 'ignore'"),
+    ("MixedNB", "missing"): (
+        lambda value: _option(value, "ignore", "learn", "raise"),
+        "'ignore', 'learn' or 'raise'",
+    ),
+    "feature_weights": (
+        lambda value: None if value is None else _feature_weights(value),
+        "None, or numbers from 0 to 1e100: one for each feature, or a dict by name",
+    ),
+    "bins": (
+        lambda value: None if value is None else _bins(value),
+        "None, or a dict from a column's name or position to a list of finite, rising edges",
+    ),
     "calibration": (
         lambda value: None if value is None else _curve(value),
-        "None, or a dict of a positive 'scale' and 'power' and a 'bias' by label",
+        "None, or a dict of a positive 'scale' and 'power', a 'bias' by label, or all three",
     ),
     "categorical_features": (
         lambda value: None if value is None else _features(value),

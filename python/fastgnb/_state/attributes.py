@@ -8,27 +8,40 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import WEIGHT
 from fastgnb._input import LEVEL
 from fastgnb._model.estimates import sorted_positions
 from fastgnb._model.model import Model
+from fastgnb._types import Array
 
-# The attributes that a model needs to predict, all that `GaussianNB` has, and all of `MixedNB`.
+# The attributes that a model needs to predict, those that `GaussianNB` lets users edit, and all.
 NEEDED = ("classes_", "theta_", "var_", "class_prior_")
 EDITABLE = (*NEEDED, "class_count_", "epsilon_", "n_features_in_", "feature_names_in_")
 ATTRIBUTE_NAMES = {
-    "GaussianNB": EDITABLE,
-    "MixedNB": (*EDITABLE, "is_categorical_", "categories_", "category_count_"),
+    "GaussianNB": (*EDITABLE, "feature_weights_"),
+    "MixedNB": (
+        *EDITABLE,
+        "feature_weights_",
+        "is_categorical_",
+        "categories_",
+        "category_count_",
+        "is_binned_",
+        "bin_edges_",
+        "bin_count_",
+        "gap_count_",
+    ),
 }
+COUNT_ACCURACY = 1e-10
 
 
 def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> Any:
     """A fitted attribute, or None. It may be a view of what the model holds."""
-    schema = model.schema
+    schema, statistics = model.schema, model.statistics
     match name:
         case "classes_":
             return model.classes.array
         case "class_count_":
-            return model.statistics.class_weights.pairs[0, :, 0]
+            return statistics.class_weights.pairs[0, :, 0]
         case "class_prior_":
             return snapshot().scorer.priors.prior
         case "theta_":
@@ -44,15 +57,40 @@ def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> A
             return np.array(schema.names, object) if schema.has_text_names else None
         case "is_categorical_":
             return np.array(schema.kinds) == LEVEL
-    arrays = []
-    for counts, levels in zip(model.statistics.counts, schema.levels, strict=True):
-        weights, values = counts.pairs[:, :, 0], levels.values
-        order = sorted_positions(values, np.flatnonzero(weights.any(axis=1)))
-        if name == "categories_":
-            arrays.append(np.fromiter(map(values.__getitem__, order), object, len(order)))
-        else:
-            arrays.append(weights[order].T.copy())
-    return arrays
+        case "categories_" | "category_count_":
+            return [_by_level(model, i, name) for i in range(len(schema.levels))]
+        case "is_binned_":
+            return np.isin(np.arange(schema.n_features), list(model.settings.edges_for(schema)))
+        case "bin_edges_":
+            return [np.array(edges) for edges in model.settings.edges_for(schema).values()]
+        case "bin_count_":
+            return [counts.pairs[1:, :, 0].T for counts in statistics.counts[len(schema.levels) :]]
+        case "gap_count_":
+            return _gap_count(model)
+    raise KeyError(name)
+
+
+def _by_level(model: Model, i: int, name: str) -> Array:
+    weights, values = model.statistics.counts[i].pairs[1:, :, 0], model.schema.levels[i].values
+    order = sorted_positions(values, np.flatnonzero(weights.any(axis=1)))
+    if name == "categories_":
+        return np.fromiter(map(values.__getitem__, order.tolist()), object, len(order))
+    return weights[order].T
+
+
+def _gap_count(model: Model) -> Array:
+    statistics = model.statistics
+    gaps = np.empty((len(model.classes), model.schema.n_features))
+    present, whole = statistics.moments.planes[:, WEIGHT], statistics.class_weights.pairs[0, :, :1]
+    gaps[:, model.schema.numeric] = gaps_between(whole, present)
+    for j, counts in zip(model.counted_features, statistics.counts, strict=True):
+        gaps[:, j] = counts.pairs[0, :, 0]
+    return gaps
+
+
+def gaps_between(whole: Array, present: Array) -> Array:
+    """The weight of the gaps, where they were not counted. Less than a sum's rounding is none."""
+    return np.where(whole - present > whole * COUNT_ACCURACY, whole - present, 0)
 
 
 def copy_for_user(value: Any, is_editable: bool) -> Any:

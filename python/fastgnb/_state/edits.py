@@ -55,9 +55,11 @@ def as_snapshot(values: Mapping[str, Any], model: Model | None, settings: Settin
     if model and len(model.classes) == len(classes):
         is_reordered = classes.positions.keys() == model.classes.positions.keys()
         named = classes if is_reordered else model.classes
-    scorer = Scorer(priors, densities, None, settings.calibration_for(named), settings.skip_gaps)
+    schema, calibration = Schema(shape[1], names), settings.calibration_for(named)
+    weights = settings.feature_weights_for(schema)
+    scorer = Scorer(priors, densities, None, calibration, settings.skip_gaps, weights)
     is_float32 = model is not None and model.statistics.is_float32
-    return Snapshot(scorer, classes, Schema(shape[1], names), settings, is_float32)
+    return Snapshot(scorer, classes, schema, settings, is_float32)
 
 
 def _checked(name: str, value: Any, shape: tuple[int, ...]) -> Array:

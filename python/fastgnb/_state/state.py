@@ -10,6 +10,7 @@ import numpy as np
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.state import Parameters, Shortcuts, Watch
 from fastgnb._errors import not_fitted_error
+from fastgnb._model.estimates import feature_weights
 from fastgnb._model.model import Model, combine
 from fastgnb._model.settings import PARAMETER_NAMES, Settings, check_settings
 from fastgnb._state import edits
@@ -110,6 +111,8 @@ class State(Shortcuts):
         """The attribute or None, for reading only, and only under the lock."""
         if name in self.attributes:
             return self.attributes[name]
+        if name == "feature_weights_":
+            return feature_weights(self.snapshot()) if self.is_fitted() else None
         if name == "n_features_in_" and self.is_assigned and "theta_" in self.attributes:
             shape = np.shape(self.attributes["theta_"])
             return shape[1] if len(shape) > 1 else None
@@ -145,7 +148,7 @@ class State(Shortcuts):
             return {
                 name: copy_for_user(value, True)
                 for name, value in self.attributes.items()
-                if self.has_edits() and _differ(value, self._unedited(name))
+                if self.has_edits() and name in EDITABLE and _differ(value, self._unedited(name))
             }
 
 

@@ -55,7 +55,7 @@ def commit_reviewed(
     state: State, model: Model, warned: frozenset[object], is_final: bool = False
 ) -> None:
     snapshot, n_rows = model.snapshot(builder := model.builder()), model.statistics.n_rows
-    warned = _warn_once(review(snapshot, n_rows, is_final), warned)
+    warned = _warn_once(review(model, snapshot, is_final), warned)
     state.commit(model, builder, None, snapshot, warned, REVIEW_GROWTH * n_rows)
 
 
@@ -164,8 +164,8 @@ def _add(
     # Without new classes, the old ones keep their order, which an edit may have changed.
     classes = None if has_new_classes or state.waiting else model.classes.array
     grown = combine([model, *state.waiting, batch], classes)
-    # The review is also what finds new levels that differ from old ones only in case.
-    if must_review or (grown.schema.levels and state.next_review < math.inf):
+    # The review is also what finds a new level or label that is spelt nearly like an old one.
+    if must_review or state.next_review < math.inf:
         commit_reviewed(state, grown, state.warned)
     else:
         state.commit(grown, grown.builder())

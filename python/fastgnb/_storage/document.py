@@ -18,6 +18,8 @@ from fastgnb._types import File
 
 # Loading takes some 400 bytes for each, so a larger model is better pickled.
 MOST_SAVED_PARAMETERS = 2**24
+# Below the stated range of values, only decay can take a variance.
+FADED_VARIANCE = 1e-280
 SMOOTHED = ("var_", "epsilon_")
 
 
@@ -52,11 +54,12 @@ def load(file: File, new_estimator: Callable[[str, dict[str, Any]], tuple[Any, S
     """`new_estimator(name, parameters)` gives an unfitted estimator, and its state."""
     files.check_file(file, "read")
     try:
-        document = json_values.decode(upgrade(files.read_json(file)))
-        name = estimator_of(document)
+        stored = files.read_json(file)
+        name, document = estimator_of(stored), upgrade(json_values.decode(stored))
         parameters = check_settings(name, document["parameters"]).as_parameters()
         estimator, state = new_estimator(name, parameters)
         _restore(state, document)
+        _check_fitted(state, document, is_current=stored["version"] == document["version"])
         return estimator
     except json.JSONDecodeError as error:
         cause = f"it is truncated or not JSON ({error})"
@@ -80,25 +83,47 @@ def _restore(state: State, document: dict[str, Any]) -> None:
     restore(state, document | {"edits": {name: fitted[name] for name in edited}})
     if not state.is_fitted():
         raise ValueError("it holds no fitted model")
-    learnt = document["learnt"]
-    # Decay can take a variance so low that a CPU which flushes to zero sees a constant feature.
-    # Smoothing then differs by far more than rounding, and the file's values are right.
-    may_differ = learnt and learnt["decayed"] and (learnt["variance"] < UNDERFLOW).any()
+
+
+def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> None:
+    """Hold the file's attributes against the model's. Earlier versions had fewer."""
+    fitted, learnt = document["fitted"], document["learnt"]
+    names = [name for name in ATTRIBUTE_NAMES[state.estimator] if is_current or name in fitted]
     with state:
-        differing = [
-            n for n in ATTRIBUTE_NAMES[state.estimator] if not _agree(state.peek(n), fitted[n])
-        ]
-        for name in differing:
-            if not (may_differ and name in SMOOTHED):
-                raise ValueError(
-                    f'it is inconsistent: {name} does not follow from "learnt" and "settings", '
-                    'and is not listed in "edited"'
-                )
-        is_usable = state.snapshot().scorer.is_usable
-        if may_differ and (differing or not is_usable) and state.estimator == "GaussianNB":
-            for name in SMOOTHED:
+        differing = [name for name in names if not _agree(state.peek(name), fitted[name])]
+        # Decay can take a variance so low that a CPU which flushes to zero sees a constant
+        # feature. Epsilon then differs by far more than rounding, and the file's is right.
+        has_faded = (
+            learnt
+            and learnt["decayed"]
+            and any(map(_has_faded, (learnt["variance"], fitted["var_"], fitted["epsilon_"])))
+        )
+        if has_faded and _agree_but_for_epsilon(state, fitted):
+            is_off = differing or not state.snapshot().scorer.is_usable
+            for name in SMOOTHED if is_off and state.estimator == "GaussianNB" else ():
                 state.assign(name, fitted[name], document["settings"])
-            state.snapshot()
+            differing = [name for name in differing if name not in SMOOTHED]
+        if differing:
+            raise ValueError(
+                f'it is inconsistent: {differing[0]} does not follow from "learnt" and '
+                '"settings", and is not listed in "edited"'
+            )
+        state.snapshot()
+
+
+def _has_faded(variances: Any) -> bool:
+    # By their bits, as such a CPU would take the smallest for 0.
+    bits = np.asarray(variances, np.float64).view(np.int64)
+    return bool(((bits > 0) & (bits < np.float64(FADED_VARIANCE).view(np.int64))).any())
+
+
+def _agree_but_for_epsilon(state: State, fitted: dict[str, Any]) -> bool:
+    own, saved = state.peek("var_"), fitted["var_"]
+    if own.shape != saved.shape:
+        return False
+    excess = (own - state.peek("epsilon_")) - (saved - fitted["epsilon_"])
+    is_left_out = (own == 0) & (saved < UNDERFLOW)
+    return bool((is_left_out | (np.abs(excess) <= ROUNDING * (own + saved) + UNDERFLOW)).all())
 
 
 def _agree(own: Any, saved: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import enum
 import importlib
 import math
 import re
@@ -55,6 +56,7 @@ _DTYPES = re.compile(
     r"bool|u?int(8|16|32|64)|float(16|32|64)|object|(?P<text>[US])(?P<width>\d{1,9})"
     r"|(datetime|timedelta)64\[\d{0,9}[A-Za-z]{1,2}\]"
 )
+_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # NumPy pads every text label to the longest. This keeps them all within 4 GiB.
 MOST_TEXT_CHARACTERS = 2**30
 
@@ -62,8 +64,15 @@ MOST_TEXT_CHARACTERS = 2**30
 def encode_value(value: Any) -> Any:
     if isinstance(value, np.generic) and not isinstance(value, (np.datetime64, np.timedelta64)):
         value = value.item()
+    if isinstance(value, enum.Enum) and isinstance(value, str | int):  # it equals its value
+        value = value.value
     if type(value) is float and not math.isfinite(value):  # an open-ended interval has one
         return {"builtins.float": str(value)}
+    if type(value) is str and not value.isascii() and _SURROGATE_PAIR.search(value):
+        raise ValueError(
+            f"Cannot save the label or name {value!r:.60}: JSON would read its two surrogates as "
+            "one character. Write it with that character, or pickle the model."
+        )
     if value is None or type(value) in (str, int, float, bool):
         return value
     tag = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"

@@ -51,7 +51,7 @@ def _write_labels(labels: Iterable[Any]) -> list[Any]:
     return [encode_value(label) for label in labels]
 
 
-def _write_per_class(given: Any) -> Any:
+def _write_keyed(given: Any) -> Any:
     if not np.isfinite([*given.values()] if isinstance(given, dict) else given).all():
         raise ValueError("Cannot save priors that are not finite.")
     if isinstance(given, dict):
@@ -59,13 +59,22 @@ def _write_per_class(given: Any) -> Any:
     return given
 
 
-def _read_per_class(encoded: Any) -> Any:
+def _read_keyed(encoded: Any) -> Any:
     if not isinstance(encoded, dict):
         return _read_numbers(encoded).tolist()
     labels, values = decode_values(encoded["labels"]), _read_numbers(encoded["values"]).tolist()
     if len(labels) != len(values):
         raise TypeError("it must have one value for each label")
     return dict(zip(labels, values, strict=True))
+
+
+def _write_bins(bins: dict[Any, Any]) -> dict[str, Any]:
+    return {"features": _write_labels(bins), "edges": list(bins.values())}
+
+
+def _read_bins(encoded: dict[str, Any]) -> dict[Any, Any]:
+    edges = [_read_numbers(each).tolist() for each in encoded["edges"]]
+    return dict(zip(decode_values(encoded["features"]), edges, strict=True))
 
 
 def _list_of(codec: Codec) -> Codec:
@@ -82,15 +91,17 @@ _OBJECT = Codec(encode, decode)
 # Keys that are not here have values that JSON holds as they are.
 CODECS: dict[str, Codec] = {
     **dict.fromkeys(["theta_", "var_", "class_prior_", "class_count_", "epsilon_"], _NUMBERS),
+    **dict.fromkeys(["feature_weights_", "gap_count_", "gaps", "gaps_low"], _NUMBERS),
     **dict.fromkeys(["count", "count_low", *PLANES], _NUMBERS),
     **dict.fromkeys(["classes", "classes_"], Codec(encode_classes, decode_classes)),
     **dict.fromkeys(["feature_names", "levels"], _LABELS),
     **dict.fromkeys(["n_features_in_", "rows"], Codec(int, _read_whole_number)),
-    **dict.fromkeys(["priors", "bias"], Codec(_write_per_class, _read_per_class)),
+    **dict.fromkeys(["priors", "bias", "feature_weights"], Codec(_write_keyed, _read_keyed)),
     **dict.fromkeys(["parameters", "settings", "fitted", "learnt", "calibration"], _OBJECT),
     "feature_names_in_": _LABEL_ARRAY,
-    "is_categorical_": Codec(np.ndarray.tolist, np.array),
+    **dict.fromkeys(["is_categorical_", "is_binned_"], Codec(np.ndarray.tolist, np.array)),
+    **dict.fromkeys(["category_count_", "bin_edges_", "bin_count_"], _list_of(_NUMBERS)),
+    **dict.fromkeys(["categorical", "binned"], _list_of(_OBJECT)),
     "categories_": _list_of(_LABEL_ARRAY),
-    "category_count_": _list_of(_NUMBERS),
-    "categorical": _list_of(_OBJECT),
+    "bins": Codec(_write_bins, _read_bins),
 }

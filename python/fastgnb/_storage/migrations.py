@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-VERSION = 2
+import numpy as np
+
+from fastgnb._state.attributes import gaps_between
+
+VERSION = 3
 # By format, the estimator and its first version.
 FORMATS = {"fastgnb.GaussianNB": ("GaussianNB", 1), "fastgnb.MixedNB": ("MixedNB", 2)}
 
@@ -27,25 +31,44 @@ def estimator_of(record: Any) -> str:
 
 
 def upgrade(record: Any) -> dict[str, Any]:
-    """A record, or a file's document, in the present version."""
-    estimator_of(record)
-    upgraded = dict(record)
-    if record["version"] == 1:
-        # Version 2 added the calibration, and the number of rows, which only paces warnings.
-        for key in upgraded.keys() & {"parameters", "settings"}:
-            upgraded[key] = record[key] | {"calibration": None}
-        upgraded["learnt"] = record["learnt"] and record["learnt"] | {"rows": 0}
-    return upgraded | {"version": VERSION}
+    """A record, or a file's decoded document, in the present version."""
+    estimator = estimator_of(record)
+    added = _added_parameters(estimator, record["version"])
+    upgraded = dict(record) | {"version": VERSION}
+    for key in upgraded.keys() & {"parameters", "settings"}:
+        upgraded[key] = record[key] and record[key] | added
+    if (learnt := record["learnt"]) is None:
+        return upgraded
+    if record["version"] < 2:
+        learnt = learnt | {"rows": 0}  # it only paces the warnings
+    if record["version"] < 3 and estimator == "MixedNB":
+        categorical = [_with_gaps(each, learnt["count"]) for each in learnt["categorical"]]
+        learnt = learnt | {"categorical": categorical, "binned": []}
+    return upgraded | {"learnt": learnt}
+
+
+def _added_parameters(estimator: str, version: int) -> dict[str, None]:
+    names = ["calibration"] if version < 2 else []
+    if version < 3:
+        names += ["feature_weights", "bins"] if estimator == "MixedNB" else ["feature_weights"]
+    return dict.fromkeys(names)
+
+
+def _with_gaps(feature: dict[str, Any], class_weights: Any) -> dict[str, Any]:
+    """Gaps were not counted, but they are the rest of each class's weight."""
+    present = np.sum(feature["count"], axis=-1)
+    gaps = gaps_between(np.asarray(class_weights), present)
+    return feature | {"gaps": gaps, "gaps_low": np.zeros_like(gaps)}
 
 
 def upgrade_pickle(saved: dict[str, Any], cls: type) -> dict[str, Any]:
     """A pickled estimator's attributes, with its record under "_state"."""
     record = saved["_state"]
     upgraded = saved | {"_state": upgrade(record)}
-    if record["version"] == 1:
-        # A subclass that never set `smoothing`, not even in its class, had the default of the time.
-        if getattr(cls, "smoothing", None) == "capped":
-            upgraded.setdefault("smoothing", "shared")
-        if getattr(cls, "calibration", None) is None:
-            upgraded.setdefault("calibration", None)
+    # A subclass that never set a parameter, not even in its class, had the default of the time.
+    if record["version"] == 1 and getattr(cls, "smoothing", None) == "capped":
+        upgraded.setdefault("smoothing", "shared")
+    for name in _added_parameters(estimator_of(record), record["version"]):
+        if getattr(cls, name, None) is None:
+            upgraded.setdefault(name, None)
     return upgraded

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.statistics import MEAN, MEAN_LOW, PLANES, VARIANCE, WEIGHT, WEIGHT_LOW
+from fastgnb._core.statistics import MEAN, MEAN_LOW, PLANES, VARIANCE, WEIGHT, WEIGHT_LOW, Counts
 from fastgnb._input import LEVEL, NUMBER, UNDECIDED, Classes, Levels, Schema
 from fastgnb._model.model import Model, check_size, check_total_weight
 from fastgnb._model.settings import Settings
@@ -60,14 +60,24 @@ def _record_of(model: Model) -> dict[str, Any]:
         record["kinds"] = [KIND_NAMES[kind] for kind in schema.kinds]
         record["categorical"] = [
             {
-                "levels": levels.values[: counts.n_levels],
+                "levels": levels.values[: counts.n_levels - 1],
                 "declared": bool(levels.is_declared),
-                "count": counts.pairs[:, :, 0].T.copy(),
-                "count_low": counts.pairs[:, :, 1].T.copy(),
+                **_record_of_counts(counts),
             }
-            for counts, levels in zip(statistics.counts, schema.levels, strict=True)
+            for counts, levels in zip(statistics.counts, schema.levels, strict=False)
         ]
+        record["binned"] = list(map(_record_of_counts, statistics.counts[len(schema.levels) :]))
     return record
+
+
+def _record_of_counts(counts: Counts) -> dict[str, Array]:
+    high, low = counts.pairs.T.copy()
+    return {
+        "count": high[:, 1:],
+        "count_low": low[:, 1:],
+        "gaps": high[:, 0],
+        "gaps_low": low[:, 0],
+    }
 
 
 def restore(state: State, record: dict[str, Any]) -> None:
@@ -114,17 +124,25 @@ def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Arr
     planes[:, MEAN], planes[:, MEAN_LOW] = _stored_pair(learnt, "mean", shape)
     planes[:, VARIANCE] = _stored(learnt, "variance", shape)
     _check_within(class_weights, planes[:, WEIGHT], "weight")
+    kinds = np.array(model.schema.kinds or [NUMBER] * shape[1])[model.schema.numeric]
+    if planes[:, WEIGHT][:, kinds == UNDECIDED].any():
+        raise ValueError('an "undecided" feature has had values')
     if not moments.in_range():
         raise ValueError('"mean" or "variance" is too large')
 
 
 def _restore_counts(model: Model, learnt: Mapping[str, Any], class_weights: Array) -> None:
     check_size(len(model.classes), model.n_levels, "levels")
-    for counts, feature in zip(model.statistics.counts, learnt.get("categorical", ()), strict=True):
-        counts.extend(len(feature["levels"]))
-        high, low = _stored_pair(feature, "count", (len(model.classes), counts.n_levels))
+    features = [*learnt["categorical"], *learnt["binned"]] if model.settings.is_mixed else []
+    if len(features) != len(model.statistics.counts):
+        raise ValueError('"binned" does not fit the bins in "settings"')
+    for counts, levels in zip(model.statistics.counts, model.schema.levels, strict=False):
+        counts.extend(1 + len(levels))
+    for counts, feature in zip(model.statistics.counts, features, strict=True):
+        high, low = pairs = counts.pairs.T
+        high[:, 1:], low[:, 1:] = _stored_pair(feature, "count", high[:, 1:].shape)
+        pairs[:, :, 0] = _stored_pair(feature, "gaps", (len(high),))
         _check_within(class_weights, high, "count")
-        counts.pairs[:, :, 0], counts.pairs[:, :, 1] = high.T, low.T
 
 
 def _schema_from(learnt: dict[str, Any], settings: Settings) -> Schema:
