@@ -259,9 +259,10 @@ cdef class Shortcuts(CurrentModel):
             return False
         self.lock.acquire()
         try:
-            if layout is not self.layout or self.waiting or self.has_edits():
+            if (layout is not self.layout or self.waiting or self.has_edits()
+                    or self.builder.statistics.is_cluttered):
                 return False
-            self.builder.statistics.decay(factor)
+            self.builder.statistics.decay(factor, self.builder.alpha)
             self.forget_derived()
             return True
         finally:

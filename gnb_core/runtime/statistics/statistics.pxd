@@ -75,6 +75,11 @@ cdef class Statistics:
     # What the stored weights have yet to be multiplied by. The first covers `weights` too.
     cdef double moments_decay, counts_decay
     cdef double known_total  # the true weight of all classes; 0 until it is needed
+    # The present round of decay; see forgetting.pxi.
+    cdef readonly double old_weight  # what is left of the rows before it
+    cdef readonly cnp.ndarray only_values  # for each numeric feature; None before the first round
+    cdef bint have_all_varied
+    cdef readonly bint is_cluttered  # most levels are forgotten, and only take up memory
     # Since version `changed_since`, only `changed_class` has changed. It may be ALL_CLASSES.
     cdef size_t version, changed_since
     cdef Py_ssize_t changed_class
@@ -86,7 +91,11 @@ cdef class Statistics:
     cpdef double total_weight(self) noexcept
     cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
                         double weight, bint skip_gaps) noexcept
-    cpdef void decay(self, double factor) noexcept
+    cdef int join_rounds(self, Statistics other) except -1
+    cdef inline double* first_only_value(self) noexcept
+    cdef void forget(self, double alpha) noexcept
+    cdef int start_round(self, double alpha) except -1
+    cpdef int decay(self, double factor, double alpha) except -1
 
 
 @cython.final

@@ -9,10 +9,13 @@ from interface.tables cimport bin_of
 
 from itertools import zip_longest
 
+import numpy as np
+
 cnp.import_array()
 
 include "counts.pxi"
 include "moments.pxi"
+include "forgetting.pxi"
 include "builder.pxi"
 
 # The positions in `Moments.planes`.
@@ -51,11 +54,11 @@ cdef class Statistics:
         shape = self.weights.n_classes, self.numeric.arrays.n_features, self.n_categorical
         return Statistics, (*shape, self.bins), (
             self.class_weights, self.moments, self.counts, self.n_rows, self.is_float32,
-            self.has_decayed)
+            self.has_decayed, self.old_weight, self.only_values)
 
     def __setstate__(self, state):
         (self.weights, self.numeric, self.counted, self.n_rows, self.is_float32,
-         self.has_decayed) = state
+         self.has_decayed, self.old_weight, self.only_values) = state
 
     @property
     def class_weights(self):
@@ -71,6 +74,13 @@ cdef class Statistics:
     def counts(self):
         self.settle_counts()
         return self.counted
+
+    def set_round(self, double old_weight, only_values):
+        """Take up a round of decay; see `forgetting.pxi`."""
+        values = np.array(only_values, np.float64)
+        if values.shape != (self.numeric.arrays.n_features,):
+            raise ValueError("The round does not fit the numeric features.")
+        self.old_weight, self.only_values, self.have_all_varied = old_weight, values, False
 
     def take_history(self, Statistics other not None):
         """Copy what the other statistics know of their rows, apart from the numbers."""
@@ -126,6 +136,9 @@ cdef class Statistics:
                 &self.bins.table, binned, numbers[self.bins.table.features[binned]])
             (<Counts>self.counted[j]).add_to(code + 1, k, weight / self.counts_decay, 0)
         self.known_total += weight if self.known_total else 0
+        if self.only_values is not None and not self.have_all_varied:
+            self.have_all_varied = note_values(
+                self.first_only_value(), numbers, self.numeric.arrays.n_features)
         self.n_rows += 1
         self.note_change(k)
         return True
@@ -139,6 +152,8 @@ cdef class Statistics:
         cdef Counts own
         for own, positions in zip(self.counted, levels):
             own.make_room_for(positions)
+        if self.only_values is not None or other.only_values is not None:
+            self.join_rounds(other)
         self.moments.add(other.moments, classes)
         self.weights.add(other.weights, None, classes, 1)
         if other.total_weight() > HEAVIEST_ROW:
@@ -149,9 +164,54 @@ cdef class Statistics:
         self.is_float32 &= other.is_float32
         self.has_decayed |= other.has_decayed
 
-    cpdef void decay(self, double factor) noexcept:
-        """Scale every weight by 0 < `factor` <= 1."""
+    cdef int join_rounds(self, Statistics other) except -1:
+        """Statistics that never decayed have only rows of the present round."""
+        cdef Py_ssize_t n_features = self.numeric.arrays.n_features
+        if self.only_values is None:
+            self.set_round(0, np.full(n_features, NO_VALUE))
+            note_moments(self.first_only_value(), &self.numeric.arrays)
+        if other.only_values is None:
+            note_moments(self.first_only_value(), &other.numeric.arrays)
+        else:
+            note_values(self.first_only_value(), other.first_only_value(), n_features)
+        self.old_weight += other.old_weight
+        return 0
+
+    cdef inline double* first_only_value(self) noexcept:
+        return <double*>cnp.PyArray_DATA(self.only_values)
+
+    cdef void forget(self, double alpha) noexcept:
+        """Drop what came only before the round that is ending."""
+        cdef Py_ssize_t k, n_recent = 0, n_levels = 0, n_unseen = 0
+        cdef double least = NEGLIGIBLE * min(alpha, self.total_weight()) / self.counts_decay
+        cdef Counts counts
+        for k in range(self.weights.n_classes):
+            n_recent += self.weights.data[2 * k] * self.moments_decay > 2 * self.old_weight
+        # Rows of one class alone do not show that the classes agree.
+        if n_recent > 1:
+            forget_variation(&self.numeric.arrays, self.first_only_value())
+        for k in range(len(self.counted)):
+            counts = <Counts>self.counted[k]
+            n_unseen += forget_levels(counts, least) * (k < self.n_categorical)
+            n_levels += counts.n_levels - 1
+        self.is_cluttered = 2 * n_unseen > n_levels
+
+    cdef int start_round(self, double alpha) except -1:
+        cdef Py_ssize_t j
+        if self.only_values is None:
+            self.set_round(0, np.empty(self.numeric.arrays.n_features))
+        else:
+            self.forget(alpha)
+        for j in range(self.numeric.arrays.n_features):
+            self.first_only_value()[j] = NO_VALUE
+        self.old_weight, self.have_all_varied = self.total_weight(), False
+        return 0
+
+    cpdef int decay(self, double factor, double alpha) except -1:
+        """Scale every weight by 0 < `factor` <= 1, and forget what has faded away."""
         cdef double total = self.total_weight()
+        if factor < 1 and self.old_weight < NEGLIGIBLE * total:
+            self.start_round(alpha)
         if total * factor < LEAST_TOTAL_WEIGHT:
             factor = LEAST_TOTAL_WEIGHT / max(total, LEAST_TOTAL_WEIGHT)
         cdef bint is_steep = self.counts_decay * factor < LEAST_PENDING_DECAY
@@ -164,5 +224,7 @@ cdef class Statistics:
             self.settle_moments()
             self.settle_counts()
         self.known_total *= factor
+        self.old_weight *= factor
         self.has_decayed = True
         self.note_change(ALL_CLASSES)
+        return 0

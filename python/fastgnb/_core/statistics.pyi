@@ -1,5 +1,5 @@
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock
 from fastgnb._core.scorer import Bins, Calibration, Scorer
@@ -70,6 +70,9 @@ class Statistics:
     n_rows: int
     is_float32: bool
     has_decayed: bool
+    old_weight: float
+    only_values: NDArray[np.float64] | None
+    is_cluttered: bool
     bins: Bins | None
     def __init__(
         self, n_classes: int, n_numeric: int, n_categorical: int, bins: Bins | None = None
@@ -85,7 +88,8 @@ class Statistics:
     def add(
         self, other: Statistics, classes: NDArray[np.intp], levels: list[NDArray[np.intp]]
     ) -> None: ...
-    def decay(self, factor: float) -> None: ...
+    def set_round(self, old_weight: float, only_values: ArrayLike) -> None: ...
+    def decay(self, factor: float, alpha: float) -> None: ...
 
 class ScorerBuilder:
     def __init__(

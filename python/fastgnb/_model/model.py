@@ -147,6 +147,21 @@ def combine(models: Sequence[Model], classes: Array | None = None) -> Model:
     return combined
 
 
+def without_unseen_levels(model: Model) -> Model:
+    """A copy that predicts the same, without the levels that have no weight."""
+    result = model.empty_like(model.classes.array)
+    codes = []
+    for levels, old, counts in zip(
+        result.schema.levels, model.schema.levels, model.statistics.counts, strict=False
+    ):
+        seen = np.flatnonzero(counts.pairs[1:, :, 0].any(axis=1))
+        values = [old.values[code] for code in seen.tolist()]
+        codes.append(np.full(len(old), -1, np.intp))
+        codes[-1][seen] = levels.add_all(Levels(old.name, values, old.is_declared))
+    result.statistics.add(model.statistics, np.arange(len(model.classes)), codes)
+    return result
+
+
 def rearranged(model: Model, target: Schema) -> Model:
     """The model with the features of `target`. Those that it lacks have had only gaps."""
     schema, old = model.schema, model.statistics
@@ -165,6 +180,10 @@ def rearranged(model: Model, target: Schema) -> Model:
     here, there = _shared(target.numeric, positions[schema.numeric])
     new.class_weights.pairs[:] = old.class_weights.pairs
     new.moments.planes[:, :, here] = old.moments.planes[:, :, there]
+    if old.only_values is not None:
+        only_values = np.full(target.n_numeric, np.nan)
+        only_values[here] = old.only_values[there]
+        new.set_round(old.old_weight, only_values)
     known = dict(zip(positions[model.counted_features].tolist(), old.counts, strict=True))
     for j, counts in zip(result.counted_features.tolist(), new.counts, strict=True):
         pairs = known.get(j, old.class_weights).pairs

@@ -17,7 +17,14 @@ import numpy as np
 from fastgnb._core.statistics import HARMLESS_WEIGHT
 from fastgnb._errors import warn
 from fastgnb._input import MOST_CLASSES, Schema, locate
-from fastgnb._model.model import MOST_PARAMETERS, Model, check_total_weight, combine, require_weight
+from fastgnb._model.model import (
+    MOST_PARAMETERS,
+    Model,
+    check_total_weight,
+    combine,
+    require_weight,
+    without_unseen_levels,
+)
 from fastgnb._model.review import Warnings, review
 from fastgnb._model.schemas import are_alike
 from fastgnb._model.settings import Settings, count_mismatch
@@ -216,8 +223,12 @@ def decay(state: State, factor: float, settings: Settings) -> None:
     with state:
         if (model := state.edited_model()) is not None:
             model.settings.check_same_kinds(settings)
+            if model.statistics.is_cluttered:
+                model = without_unseen_levels(model)
             model = model._replace(settings=settings)
-            state.commit(model, model.builder(), partial(model.statistics.decay, factor))
+            state.commit(
+                model, model.builder(), partial(model.statistics.decay, factor, settings.alpha)
+            )
 
 
 def merge(merged: State, states: Sequence[State], settings: Sequence[Settings]) -> None:

@@ -92,12 +92,15 @@ _OBJECT = Codec(encode, decode)
 CODECS: dict[str, Codec] = {
     **dict.fromkeys(["theta_", "var_", "class_prior_", "class_count_", "epsilon_"], _NUMBERS),
     **dict.fromkeys(["feature_weights_", "gap_count_", "gaps", "gaps_low"], _NUMBERS),
+    **dict.fromkeys(["old_weight", "n_values", "value"], _NUMBERS),
     **dict.fromkeys(["count", "count_low", *PLANES], _NUMBERS),
     **dict.fromkeys(["classes", "classes_"], Codec(encode_classes, decode_classes)),
     **dict.fromkeys(["feature_names", "levels"], _LABELS),
     **dict.fromkeys(["n_features_in_", "rows"], Codec(int, _read_whole_number)),
     **dict.fromkeys(["priors", "bias", "feature_weights"], Codec(_write_keyed, _read_keyed)),
-    **dict.fromkeys(["parameters", "settings", "fitted", "learnt", "calibration"], _OBJECT),
+    **dict.fromkeys(
+        ["parameters", "settings", "fitted", "learnt", "calibration", "round"], _OBJECT
+    ),
     "feature_names_in_": _LABEL_ARRAY,
     **dict.fromkeys(["is_categorical_", "is_binned_"], Codec(np.ndarray.tolist, np.array)),
     **dict.fromkeys(["category_count_", "bin_edges_", "bin_count_"], _list_of(_NUMBERS)),

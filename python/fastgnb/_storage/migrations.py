@@ -41,6 +41,8 @@ def upgrade(record: Any) -> dict[str, Any]:
         return upgraded
     if record["version"] < 2:
         learnt = learnt | {"rows": 0}  # it only paces the warnings
+    if record["version"] < 3:
+        learnt = learnt | {"round": None}
     if record["version"] < 3 and estimator == "MixedNB":
         categorical = [_with_gaps(each, learnt["count"]) for each in learnt["categorical"]]
         learnt = learnt | {"categorical": categorical, "binned": []}

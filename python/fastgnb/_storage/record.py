@@ -10,11 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.statistics import MEAN, MEAN_LOW, PLANES, VARIANCE, WEIGHT, WEIGHT_LOW, Counts
+from fastgnb._core.statistics import (
+    MEAN,
+    MEAN_LOW,
+    PLANES,
+    VARIANCE,
+    WEIGHT,
+    WEIGHT_LOW,
+    Counts,
+    Statistics,
+)
 from fastgnb._input import LEVEL, NUMBER, UNDECIDED, Classes, Levels, Schema
 from fastgnb._model.model import Model, check_size, check_total_weight
 from fastgnb._model.settings import Settings
 from fastgnb._state.attributes import EDITABLE
+from fastgnb._state.edits import LARGEST_MEAN
 from fastgnb._state.state import State
 from fastgnb._state.updates import REVIEW_GROWTH
 from fastgnb._storage.migrations import VERSION, estimator_of
@@ -49,6 +59,7 @@ def _record_of(model: Model) -> dict[str, Any]:
         "feature_names": schema.names and list(schema.names),
         "float32": statistics.is_float32,
         "decayed": statistics.has_decayed,
+        "round": _record_of_round(statistics),
         "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
         "count_low": class_weights[:, 1].copy(),
@@ -68,6 +79,16 @@ def _record_of(model: Model) -> dict[str, Any]:
         ]
         record["binned"] = list(map(_record_of_counts, statistics.counts[len(schema.levels) :]))
     return record
+
+
+def _record_of_round(statistics: Statistics) -> dict[str, Any] | None:
+    if (values := statistics.only_values) is None:
+        return None
+    return {
+        "old_weight": statistics.old_weight,
+        "n_values": np.select([np.isnan(values), np.isinf(values)], [0.0, 2.0], 1.0),
+        "value": np.where(np.isfinite(values), values, 0),
+    }
 
 
 def _record_of_counts(counts: Counts) -> dict[str, Array]:
@@ -112,7 +133,17 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
     check_total_weight(statistics.total_weight())
     _restore_moments(model, learnt, class_weights)
     _restore_counts(model, learnt, class_weights)
+    if learnt["round"] is not None:
+        _restore_round(statistics, learnt["round"], model.schema.n_numeric)
     return model
+
+
+def _restore_round(statistics: Statistics, stored: Mapping[str, Any], n_numeric: int) -> None:
+    n_values, value = (_stored(stored, key, (n_numeric,)) for key in ("n_values", "value"))
+    if not np.isin(n_values, (0, 1, 2)).all() or (np.abs(value) > LARGEST_MEAN).any():
+        raise ValueError('"n_values" must be 0, 1 or 2, and "value" within the range of values')
+    only_values = np.select([n_values == 0, n_values == 2], [np.nan, np.inf], value)
+    statistics.set_round(float(_stored(stored, "old_weight", ())), only_values)
 
 
 def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Array) -> None:
@@ -185,12 +216,12 @@ def _check_within(class_weights: Array, weights: Array, key: str) -> None:
 
 
 def _stored(record: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Array:
-    """A record's numbers under `key`, checked. Only means and remainders may be negative."""
+    """A record's numbers under `key`, checked. Weights and variances may not be negative."""
     values = np.asarray(record[key])
     if values.shape != shape and not values.size == np.prod(shape) == 0:
         raise ValueError(f'"{key}" has shape {values.shape}, but the model calls for {shape}')
     if not np.isfinite(values).all():
         raise ValueError(f'"{key}" is not finite')
-    if key != "mean" and not key.endswith("_low") and (values < 0).any():
+    if key not in ("mean", "value") and not key.endswith("_low") and (values < 0).any():
         raise ValueError(f'"{key}" is negative')
     return values.reshape(shape)
