@@ -97,3 +97,11 @@ def test_smoothing_that_outweighs_a_class():
         MixedNB().fit([{"size": row["size"]} for row in rows], y, np.full(1000, 1e-3))
     with warnings.catch_warnings(action="error"):
         MixedNB(alpha=0.1).fit(rows, y)
+
+
+def test_dead_dimensions_are_not_blamed_on_the_rest():
+    X, y = blobs(200, 385)
+    X[:, [7, 100, 300]] *= 1e-20
+    with pytest.warns(UserWarning, match=r"\(s\) 7, 100, 300: .* dead") as caught:
+        GaussianNB().fit(X, y)
+    assert "Drop the wide" not in str(caught[0].message)

@@ -95,11 +95,10 @@ def test_sparse_learning_with_two_classes():
     X = rng.random((10_000, 300)) * (rng.random((10_000, 300)) < 0.1)
     rows, columns = map(np.ascontiguousarray, X.nonzero())
     block = SparseBlock(rows.searchsorted(np.arange(10_001)), columns, X[rows, columns], 300)
-    by_class, starts = labels.argsort(kind="stable"), np.append(0, np.bincount(labels).cumsum())
 
     def learn(n_threads):
         moments = Moments(2, 300)
-        assert moments.learn_sparse(block, by_class, starts, None, n_threads)
+        assert moments.learn_sparse(block, labels, np.arange(2), None, False, n_threads)
         return moments.planes
 
     assert_same_bits(learn)

@@ -69,20 +69,21 @@ cdef bint are_the_labels(classes, Classes known) except -1:
 
 
 cdef class Shortcuts(CurrentModel):
-    """The current model, with the shortcuts as its methods."""
+    """The current model, with the shortcuts as its methods. A subclass gives `max_threads`."""
 
-    cdef public Parameters parameters  # the estimator's, when they were last checked
+    cdef readonly str estimator  # its name
     cdef readonly bint open_features
     cdef bint declines_predictions  # because a subclass has its own
-    cdef object get_num_threads
+    cdef public Parameters parameters  # the estimator's, when they were last checked
 
-    def __init__(self, bint open_features, bint declines_predictions, get_num_threads):
-        self.open_features, self.declines_predictions = open_features, declines_predictions
-        self.get_num_threads = get_num_threads
+    def __init__(self, str estimator not None, bint open_features=False,
+                 bint declines_predictions=False):
+        self.estimator, self.open_features = estimator, open_features
+        self.declines_predictions = declines_predictions
 
     cdef inline bint run(self, Scorer scorer, const Table* table, const Output* out) except -1:
         cdef bint is_brief = scorer.is_brief(table.n_rows)
-        return scorer.run(table, out, 1 if is_brief else self.get_num_threads())
+        return scorer.run(table, out, 1 if is_brief else self.max_threads())
 
     def predict(self, X, int mode, /):
         """The result for a plain matrix, or a list of plain rows; or None."""

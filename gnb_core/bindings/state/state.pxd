@@ -49,6 +49,7 @@ cdef class CurrentModel:
     cdef readonly frozenset warned  # the keys of the warnings given so far
     cdef readonly dict attributes  # handed out or assigned since the last update
     cdef public bint is_assigned  # whether any of those is known to differ from the model's
+    cdef public object assigned_under  # the parameters of a model that was only assigned
 
     # These are also read without the lock, in a critical section.
     cdef Snapshot layout  # the model's classes, schema and settings, without a scorer

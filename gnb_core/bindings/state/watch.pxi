@@ -77,6 +77,10 @@ cdef class Parameters:
             elif copy is not value:
                 self.containers.append((value, copy))
 
+    @property
+    def are_immutable(self):
+        return self.is_comparable and not self.containers
+
     cpdef bint are_those_of(self, estimator) except -1:
         """Whether the estimator certainly still has these parameters."""
         cdef Py_ssize_t i

@@ -92,6 +92,15 @@ cdef class Densities:
         """What smoothing added to each feature's variances."""
         return vector_of(self, self.arrays.epsilon)
 
+    def is_any_under(self, double share):
+        """Whether some feature varies, but by less than this share of its epsilon."""
+        cdef const double* variances = self.arrays.pooled + VARIANCE * self.arrays.width
+        cdef Py_ssize_t j
+        for j in range(self.arrays.n_features):
+            if 0 < variances[j] < share * self.arrays.epsilon[j]:
+                return True
+        return False
+
     @property
     def pooled_mean(self):
         return vector_of(self, self.arrays.pooled + MEAN * self.arrays.width)

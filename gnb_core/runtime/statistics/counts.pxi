@@ -193,8 +193,8 @@ cdef void add_histograms(const CountJob* job, const Feature* feature) noexcept:
                 weight += 1
 
 
-def count_rows(list counts not None, const int32_t[:, ::1] codes, const int32_t[::1] labels,
-               const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t n_threads):
+cpdef count_rows(list counts, const int32_t[:, ::1] codes, const int32_t[::1] labels,
+                 const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t n_threads):
     """Add row i's weight to code `codes[j, i]` and class `classes[labels[i]]` of `counts[j]`.
 
     Without codes, every row counts as a gap.

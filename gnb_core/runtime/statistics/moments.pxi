@@ -184,9 +184,9 @@ cdef class Moments:
         for k in range(n):
             learning.merge_class(&self.arrays, positions[k], &part.arrays, k)
 
-    def learn(self, DenseBlock block not None, const int32_t[::1] codes,
-              const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
-              Py_ssize_t n_threads):
+    cpdef bint learn(self, DenseBlock block, const int32_t[::1] codes,
+                     const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
+                     Py_ssize_t n_threads) except -1:
         """Add rows of class `classes[codes[i]]`. If that fails, the moments are spoilt."""
         cdef Py_ssize_t n_rows = block.table.n_rows, n_features = self.arrays.n_features
         cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
@@ -216,16 +216,21 @@ cdef class Moments:
                 learning.merge_class(&self.arrays, k, &job.moments[i], k)
         return True
 
-    def learn_sparse(self, SparseBlock block not None, const Py_ssize_t[::1] rows,
-                     const Py_ssize_t[::1] class_starts, const double[::1] weights,
+    def learn_sparse(self, SparseBlock block not None, codes, classes, row_weights, bint skip_gaps,
                      Py_ssize_t n_threads):
-        """Fill empty moments. Class k has `rows[class_starts[k]:class_starts[k + 1]]`.
-
-        Absent entries are zeros, and stored NaNs are gaps.
-        """
+        """`learn` for moments that are still empty. Absent entries are zeros."""
         cdef Py_ssize_t n_classes = self.arrays.n_classes, n_features = self.arrays.n_features
-        if block.n_features != n_features or class_starts.shape[0] != n_classes + 1:
-            raise ValueError("The features or classes do not fit these moments.")
+        self.check_fit(block.n_features, classes, len(codes) == block.n_rows)
+        if (np.isinf(block.values) if skip_gaps else ~np.isfinite(block.values)).any():
+            return False
+        row_classes = classes[codes]
+        by_class = row_classes.argsort(kind="stable")
+        if row_weights is not None:
+            by_class = by_class[row_weights[by_class] > 0]
+        cdef const Py_ssize_t[::1] rows = by_class
+        cdef const Py_ssize_t[::1] class_starts = row_classes[by_class].searchsorted(
+            np.arange(n_classes + 1))
+        cdef const double[::1] weights = row_weights
         if rows.shape[0] == 0 or n_features == 0:
             return True
         cdef double nanoseconds = 5.0 * block.n_entries + 10.0 * n_classes * self.arrays.width

@@ -3,6 +3,7 @@ cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t
 
+from fastgnb._core.blocks cimport DenseBlock
 from fastgnb._core.scorer cimport Bins, Calibration, LevelCosts, Priors, Scorer
 from interface.learning cimport MomentArrays, Smoothing
 from interface.tables cimport Span
@@ -58,6 +59,9 @@ cdef class Moments:
     cdef cnp.ndarray memory
 
     cpdef void scale(self, double factor) noexcept
+    cpdef bint learn(self, DenseBlock block, const int32_t[::1] codes,
+                     const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
+                     Py_ssize_t n_threads) except -1
     cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
                        bint lengths_agree) except -1
 

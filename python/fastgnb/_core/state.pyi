@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastgnb._core.snapshot import Snapshot
@@ -16,6 +16,7 @@ class Watch:
 
 class Parameters:
     settings: Settings
+    are_immutable: bool
     def __init__(self, estimator: object, given: dict[str, Any], settings: Settings) -> None: ...
     def are_those_of(self, estimator: object) -> bool: ...
 
@@ -27,6 +28,7 @@ class CurrentModel:
     warned: frozenset[object]
     attributes: dict[str, Any]
     is_assigned: bool
+    assigned_under: Mapping[str, Any] | None
     published: Snapshot | None
     watches: tuple[Watch, ...]
     def __enter__(self) -> None: ...
@@ -47,9 +49,10 @@ class CurrentModel:
 
 class Shortcuts(CurrentModel):
     parameters: Parameters | None
+    estimator: str
     open_features: bool
     def __init__(
-        self, open_features: bool, declines_predictions: bool, get_num_threads: Callable[[], int]
+        self, estimator: str, open_features: bool = False, declines_predictions: bool = False
     ) -> None: ...
     def predict(self, X: Any, mode: int, /) -> Array | None: ...
     def predict_one(self, x: Any, mode: int, /) -> Any: ...

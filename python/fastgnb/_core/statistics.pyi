@@ -44,24 +44,6 @@ class Moments:
     def planes(self) -> NDArray[np.float64]: ...
     def scale(self, factor: float) -> None: ...
     def in_range(self) -> bool: ...
-    def add(self, part: Moments, positions: NDArray[np.intp]) -> None: ...
-    def learn(
-        self,
-        block: DenseBlock,
-        codes: NDArray[np.int32],
-        classes: NDArray[np.intp],
-        weights: NDArray[np.float64] | None,
-        skip_gaps: bool,
-        n_threads: int,
-    ) -> bool: ...
-    def learn_sparse(
-        self,
-        block: SparseBlock,
-        rows: NDArray[np.intp],
-        class_starts: NDArray[np.intp],
-        weights: NDArray[np.float64] | None,
-        n_threads: int,
-    ) -> bool: ...
 
 HARMLESS_WEIGHT: float
 LEAST_UNBIASED_WEIGHT: float
@@ -88,6 +70,15 @@ class Statistics:
     def add(
         self, other: Statistics, classes: NDArray[np.intp], levels: list[NDArray[np.intp]]
     ) -> None: ...
+    def learn_numbers(
+        self,
+        numbers: DenseBlock | SparseBlock,
+        labels: NDArray[np.int32],
+        classes: NDArray[np.intp],
+        weights: NDArray[np.float64] | None,
+        skip_gaps: bool,
+        n_threads: int,
+    ) -> bool: ...
     def set_round(self, old_weight: float, only_values: ArrayLike) -> None: ...
     def decay(self, factor: float, alpha: float) -> None: ...
 

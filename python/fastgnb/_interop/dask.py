@@ -30,7 +30,7 @@ def learn(
     X: Any, y: Any, sample_weight: Any = None, *, known: Schema | None, settings: Settings
 ) -> Model | None:
     """The model of these rows alone, or None if there are none."""
-    read_table(_without_rows(X, y, sample_weight), known, settings.rules(learning=True))
+    read_table(_without_rows(X, y, sample_weight), known, settings.read_options(learning=True))
     # The workers need the features, but not the levels.
     features = known and joined([known], settings)
     learn_rows = partial(learn_batch, known=features, settings=settings)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.scorer import Bins
-from fastgnb._core.statistics import WEIGHT, Counts, Moments, count_rows
+from fastgnb._core.statistics import WEIGHT, Counts, count_rows
 from fastgnb._input import (
     MOST_LEVELS,
     UNDECIDED,
@@ -54,9 +54,11 @@ class Targets(NamedTuple):
     classes: Array
     weights: Array | None
 
-    def of_rows(self, rows: slice) -> Targets:
-        weights = None if self.weights is None else self.weights[rows]
-        return Targets(self.codes[rows], self.classes, weights)
+    def of_rows(self, start: int, stop: int) -> Targets:
+        if start == 0 and stop == len(self.codes):
+            return self
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Targets(self.codes[start:stop], self.classes, weights)
 
 
 def learn_batch(
@@ -82,7 +84,7 @@ def read_batch(
 ) -> tuple[Table, Labels, Array | None] | None:
     if has_no_rows(y) and has_no_rows(X):
         return None
-    table = read_table(X, known, settings.rules(learning=True))
+    table = read_table(X, known, settings.read_options(learning=True))
     if table.n_rows is not None:
         check_not_empty(table.n_rows, table.schema.n_features)
     labels = read_labels(y, settings.estimator)
@@ -93,7 +95,7 @@ def read_batch(
 def learn_row(x: Any, y: Any, w: Any, *, known: Schema | None, settings: Settings) -> Model:
     if isinstance(y, (list, tuple)) or np.ndim(y) > 0 or np.ndim(w) > 0:
         raise ValueError("learn_one takes one label and one weight.")
-    table = read_row(x, known, settings.rules(learning=True))
+    table = read_row(x, known, settings.read_options(learning=True))
     check_not_empty(1, table.schema.n_features)
     return learn_table(table, read_label(y), read_weights([w], 1), known, settings)
 
@@ -133,7 +135,7 @@ def learn_table(
         if not is_sized and _may_outgrow(model, n_labels):
             check_size(len(model.classes), table.count_levels(), "levels")
             is_sized = True
-        learn_block(model, block, targets.of_rows(slice(block.first_row, n_rows)))
+        learn_block(model, block, targets.of_rows(block.first_row, n_rows))
     check_lengths(n_rows, n_labels)
     check_not_empty(n_rows, schema.n_features)
     return model if schema.kinds is None else _without_unseen_kinds(model, known)
@@ -151,16 +153,10 @@ def learn_block(model: Model, block: Block, targets: Targets) -> None:
     classes, schema, settings, statistics = model
     numbers, skip_gaps = block.numbers, settings.skip_gaps
     n_threads = threads_for((len(numbers) + len(classes)) * schema.n_features)
-    count_rows([statistics.class_weights], None, *targets, n_threads)
+    is_fine = statistics.learn_numbers(numbers, *targets, skip_gaps, n_threads)
     if targets.weights is not None:
         check_total_weight(statistics.total_weight())
-
-    moments = statistics.moments
-    if isinstance(numbers, SparseBlock):
-        is_fine = _learn_sparse(moments, numbers, targets, len(classes), skip_gaps, n_threads)
-    else:
-        is_fine = moments.learn(numbers, *targets, skip_gaps, n_threads)
-    if not (is_fine and moments.in_range()) or (not skip_gaps and block.has_missing_level()):
+    if not is_fine or (not skip_gaps and block.has_missing_level()):
         raise bad_value_error(block, schema, skip_gaps, GAP_ADVICE)
 
     if block.codes is not None:
@@ -178,8 +174,8 @@ def _count_bins(bins: Bins, counts: list[Counts], block: Block, targets: Targets
     for first_row, numbers in dense_parts(block):
         for start in range(0, len(numbers), step):
             codes = bins.codes(numbers, start, start + step)
-            rows = slice(first_row + start, first_row + start + codes.shape[1])
-            count_rows(counts, codes, *targets.of_rows(rows), threads_for(codes.size))
+            rows = first_row + start, first_row + start + codes.shape[1]
+            count_rows(counts, codes, *targets.of_rows(*rows), threads_for(codes.size))
 
 
 def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
@@ -196,24 +192,6 @@ def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
         places = np.repeat(np.arange(len(rows)), np.diff(starts)), numbers.columns[entries]
         rows[places] = numbers.values[entries]
         yield start, DenseBlock(rows)
-
-
-def _learn_sparse(
-    moments: Moments,
-    block: SparseBlock,
-    targets: Targets,
-    n_classes: int,
-    skip_gaps: bool,
-    n_threads: int,
-) -> bool:
-    if (np.isinf(block.values) if skip_gaps else ~np.isfinite(block.values)).any():
-        return False
-    classes = targets.classes[targets.codes]
-    rows = classes.argsort(kind="stable")
-    if targets.weights is not None:
-        rows = rows[targets.weights[rows] > 0]
-    class_starts = classes[rows].searchsorted(np.arange(n_classes + 1))
-    return moments.learn_sparse(block, rows, class_starts, targets.weights, n_threads)
 
 
 def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:

@@ -47,7 +47,8 @@ class Model(NamedTuple):
                 f"A model cannot have more than the limit of {MOST_CLASSES:,} classes."
             )
         check_size(n_classes, schema.n_numeric, "features")
-        if (bins := settings.bins_for(schema)) is not None:
+        bins = settings.bins_for(schema) if settings.bins else None
+        if bins is not None:
             check_size(n_classes, sum(map(len, bins.edges)), "bins")
         statistics = Statistics(n_classes, schema.n_numeric, len(schema.levels), bins)
         return cls(classes, schema, settings, statistics)
@@ -70,6 +71,7 @@ class Model(NamedTuple):
     def builder(self) -> ScorerBuilder:
         """What makes this model's scorers. Raises if the settings do not fit it."""
         settings = self.settings
+        is_weighted = settings.bins or settings.feature_weights
         return ScorerBuilder(
             self.statistics,
             settings.priors_for(self.classes),
@@ -79,10 +81,10 @@ class Model(NamedTuple):
             settings.ddof == 1,
             settings.missing,
             settings.alpha,
-            *self._weights(),
+            *(self._weights() if is_weighted else ()),
         )
 
-    def _weights(self) -> tuple[Array | None, Array | None]:
+    def _weights(self) -> tuple[Array, Array]:
         """The weight of each numeric feature's Gaussian, and of each counted feature's levels."""
         schema, bins = self.schema, self.statistics.bins
         weights = self.settings.feature_weights_for(schema)
@@ -92,8 +94,6 @@ class Model(NamedTuple):
                     f"bins has column {schema.name_of(j)!r}, which is categorical. "
                     "Only numbers can be binned."
                 )
-        if weights is None and bins is None:
-            return None, None
         weights = np.ones(schema.n_features) if weights is None else weights
         gaussian_weights = weights[schema.numeric]
         if bins is not None:

@@ -35,11 +35,11 @@ _VALUES_PER_RESULT, _FEATURES_PER_VALUE = 4, 8
 
 
 def read_query(snapshot: Snapshot, X: Any) -> Table:
-    return read_table(X, snapshot.schema, snapshot.settings.rules(learning=False))
+    return read_table(X, snapshot.schema, snapshot.settings.read_options(learning=False))
 
 
 def read_query_row(snapshot: Snapshot, x: Any) -> Block:
-    (block,) = read_row(x, snapshot.schema, snapshot.settings.rules(learning=False)).blocks()
+    (block,) = read_row(x, snapshot.schema, snapshot.settings.read_options(learning=False)).blocks()
     return block
 
 
@@ -50,7 +50,7 @@ def numbers_of(row: Block) -> Array:
 
 def row_values(snapshot: Snapshot, x: Any) -> list[Any]:
     """A row's numbers and levels by feature, unseen levels too. A gap is None or NaN."""
-    table = read_row(x, snapshot.schema, snapshot.settings.rules(learning=True))
+    table = read_row(x, snapshot.schema, snapshot.settings.read_options(learning=True))
     (block,), schema = table.blocks(), table.schema
     values = np.full(schema.n_features, None, object)
     values[schema.numeric] = numbers_of(block).tolist()

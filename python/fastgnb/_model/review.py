@@ -30,9 +30,14 @@ SETTLED_ROWS, MANY_LEVELS, ID_SHARE = 10_000, 100, 0.99
 
 def review(model: Model, snapshot: Snapshot, is_final: bool) -> Warnings:
     """What looks wrong in a model, to which more rows may yet come. Raises what is certain."""
-    if is_final:
+    scorer, warnings = snapshot.scorer, review_classes(model.classes)
+    if is_final and not scorer.is_usable:
         _check_variances(snapshot)
-    return _review_smoothing(snapshot) | _review_levels(model, is_final)
+    if scorer.densities.is_any_under(1 / DROWNING_RATIO):
+        warnings |= _review_smoothing(snapshot)
+    if model.schema.levels:
+        warnings |= _review_levels(model, is_final)
+    return warnings
 
 
 def usable(snapshot: Snapshot) -> Snapshot:
@@ -45,8 +50,6 @@ def usable(snapshot: Snapshot) -> Snapshot:
 
 def _check_variances(snapshot: Snapshot) -> None:
     """Say why the kernels found the Gaussians unusable, if a variance is the cause."""
-    if snapshot.scorer.is_usable:
-        return
     densities = snapshot.scorer.densities
     classes = np.flatnonzero(snapshot.scorer.priors.count > 0)
     mean, variance = densities.mean[classes], densities.variance[classes]
@@ -73,25 +76,34 @@ def _review_smoothing(snapshot: Snapshot) -> Warnings:
     densities = snapshot.scorer.densities
     settings, spread = snapshot.settings, densities.pooled_variance
     is_chosen = settings.var_smoothing != DEFAULT_VAR_SMOOTHING or settings.calibration
-    if is_chosen or settings.smoothing == "per_feature" or len(spread) < 2:
+    if is_chosen or settings.smoothing == "per_feature":
         return {}
     epsilon = densities.epsilon[0]
     if epsilon <= sys.float_info.min:  # the floor under variances that decay has faded
         return {}
-    (drowned,) = (spread < epsilon / DROWNING_RATIO).nonzero()
-    if len(drowned) and (weights := snapshot.scorer.gaussian_weights) is not None:
-        drowned = drowned[weights[drowned] > 0]
-    if len(drowned) == 0 or len(drowned := drowned[spread[drowned] > 0]) == 0:
+    weights = snapshot.scorer.gaussian_weights
+    is_used = spread > 0 if weights is None else (spread > 0) & (weights > 0)
+    if len(drowned := np.flatnonzero(is_used & (spread < epsilon / DROWNING_RATIO))) == 0:
         return {}
     # Those that would each set so large an epsilon, or a larger one.
     harmless = DROWNING_RATIO * spread[drowned].min() / settings.var_smoothing
     wide = np.argsort(-spread)[: max(1, np.count_nonzero(spread > harmless))]
     capping = ', set smoothing="capped"' if settings.smoothing == "shared" else ""
+    # Narrow units cannot be told from dead columns, so the fewer are named as the likely cause.
+    if len(wide) > MOST_NAMED_FEATURES > len(drowned):
+        cause = (
+            f"because they hardly vary beside the other {len(wide):,}. If they are dead, as some "
+            f"dimensions of an embedding are, that does no harm. Otherwise rescale them"
+        )
+    else:
+        cause = (
+            f"because column(s) {_names(snapshot, wide)} are so much wider. Drop the wide columns "
+            "if they are IDs or timestamps"
+        )
     return {
         "drowning": f"Smoothing drowns out column(s) {_names(snapshot, drowned)}: it adds "
-        f"{epsilon:.3g} to every variance, over {DROWNING_RATIO:,} times theirs, because "
-        f"column(s) {_names(snapshot, wide)} are so much wider. Drop the wide columns if they "
-        f"are IDs or timestamps{capping}, or let fastgnb.TunedNB choose the smoothing."
+        f"{epsilon:.3g} to every variance, over {DROWNING_RATIO:,} times theirs, {cause}{capping}, "
+        "or let fastgnb.TunedNB choose the smoothing."
     }
 
 
@@ -102,7 +114,7 @@ def _names(snapshot: Snapshot, features: Array) -> str:
 
 
 def _review_levels(model: Model, is_final: bool) -> Warnings:
-    warnings = review_classes(model.classes) | review_levels(model.schema.levels, is_final)
+    warnings = review_levels(model.schema.levels, is_final)
     n_rows = model.statistics.n_rows
     for i, levels in enumerate(model.schema.levels):
         is_due = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -33,6 +34,9 @@ PRIOR_SUM_TOLERANCE = 1.001e-5
 ALPHA_RANGE = CURVE_RANGE = (1e-300, 1e290)
 MOST_FEATURE_WEIGHT = 1e100
 COUNT_MISMATCH = "Number of priors must match number of classes."
+
+# Making a named tuple takes a share of a small call's time.
+_read_options = lru_cache(ReadOptions)
 
 
 class Keyed:
@@ -98,9 +102,9 @@ class Settings(NamedTuple):
     def has_positional_priors(self) -> bool:
         return self.priors is not None and self.priors.keys is None
 
-    def rules(self, *, learning: bool) -> ReadOptions:
+    def read_options(self, *, learning: bool) -> ReadOptions:
         """How input is to be read."""
-        return ReadOptions(
+        return _read_options(
             self.estimator,
             learning,
             self.is_mixed,

@@ -17,6 +17,9 @@ from fastgnb._state import edits
 from fastgnb._state.attributes import EDITABLE, NEEDED, as_attribute, attribute_of, copy_for_user
 from fastgnb._threads import get_num_threads
 
+# A new estimator mostly has the parameters of the last one, such as the defaults.
+_last_checked: dict[tuple[str, bool], Parameters] = {}
+
 
 class State(Shortcuts):
     """The general path beside the compiled shortcuts. Each method takes the lock that it needs.
@@ -24,15 +27,9 @@ class State(Shortcuts):
     A user gets a copy of an attribute, and a `Watch` keeps another, so that edits show.
     """
 
-    __slots__ = ("assigned_under", "estimator")
+    __slots__ = ()
 
-    def __init__(
-        self, estimator: str, open_features: bool = False, declines_predictions: bool = False
-    ) -> None:
-        super().__init__(open_features, declines_predictions, get_num_threads)
-        self.estimator = estimator
-        # The parameters of a model that was only assigned.
-        self.assigned_under: Mapping[str, Any] | None = None
+    max_threads = staticmethod(get_num_threads)
 
     def check(self, parameters: Mapping[str, Any]) -> Settings:
         return check_settings(self.estimator, parameters, self.open_features)
@@ -42,10 +39,14 @@ class State(Shortcuts):
 
     def settings_of(self, estimator: object) -> Settings:
         """The estimator's parameters, checked: the same object for as long as they stay so."""
-        known = self.parameters
+        kind = self.estimator, self.open_features
+        known = self.parameters or _last_checked.get(kind)
         if known is None or not known.are_those_of(estimator):
             given = self.parameters_of(estimator)
-            known = self.parameters = Parameters(estimator, given, self.check(given))
+            known = Parameters(estimator, given, self.check(given))
+            if known.are_immutable:
+                _last_checked[kind] = known
+        self.parameters = known
         return known.settings
 
     def settings(self) -> Settings | None:
