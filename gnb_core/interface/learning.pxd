@@ -21,7 +21,7 @@ cdef struct Batch:
     bint skip_gaps
 
 # What one task learns. Its features start at a multiple of PAD.
-cdef struct Share:
+cdef struct LearningTask:
     Span rows
     Span features
     Span classes  # it passes over the rows of other classes
@@ -82,7 +82,7 @@ ctypedef bint (*Interrupted)(void*) noexcept nogil
 cdef struct LearningKernels:
     void (*read_row)(const Table*, Py_ssize_t, double*) noexcept nogil
     Py_ssize_t (*learn_scratch)(Py_ssize_t, Py_ssize_t) noexcept nogil
-    bint (*learn)(const Table*, const Batch*, const Share*, MomentArrays*, double*,
+    bint (*learn)(const Table*, const Batch*, const LearningTask*, MomentArrays*, double*,
                   Interrupted, void*) noexcept nogil
     bint (*learn_row)(const double*, double, bint, MomentArrays*,
                       Py_ssize_t) noexcept nogil

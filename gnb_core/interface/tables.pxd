@@ -70,6 +70,10 @@ cdef inline Py_ssize_t size_of(Kind kind) noexcept nogil:
     return 2 if kind == INT16 or kind == UINT16 else 1
 
 
+cdef inline bint bit_at(const void* bits, Py_ssize_t i) noexcept nogil:
+    return (<const uint8_t*>bits)[i >> 3] >> (i & 7) & 1
+
+
 cdef inline bint is_row_major(const Table* table) noexcept nogil:
     """Whether the table is best read along its rows."""
     cdef Py_ssize_t down = table.first.stride, across = table.feature_stride

@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 from interface.learning cimport (
     ALL_CLASSES, CAPPED, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, N_PLANES, OWN, POOLED_AT_ONCE,
     VARIANCE, WEIGHT, WEIGHT_LOW, Batch, ClassRows, CodedRows, DensityArrays, Interrupted,
-    LearningKernels, MomentArrays, Share, Smoothing, n_parents,
+    LearningKernels, LearningTask, MomentArrays, Smoothing, n_parents,
 )
 from interface.scoring cimport (
     BY_ENTRY, BY_ROW, BY_SCREEN, BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, N_SPARSE_PLANES, PROBA,
@@ -24,7 +24,7 @@ from interface.scoring cimport (
 )
 from interface.tables cimport (
     BIT, BOOL, FLOAT32, FLOAT64, INT16, INT32, INT64, INT8, PAD, UINT16, UINT32, UINT64, BinEdges,
-    Column, Kind, Span, SparseTable, Table, bin_of, is_row_major, padded,
+    Column, Kind, Span, SparseTable, Table, bin_of, bit_at, is_row_major, padded,
 )
 
 include "vectors.pxi"

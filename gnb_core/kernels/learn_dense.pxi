@@ -242,26 +242,26 @@ cdef Py_ssize_t learn_scratch(Py_ssize_t n_classes, Py_ssize_t n_features) noexc
 
 
 cdef inline Learner new_learner(
-    const Table* table, const Batch* batch, const Share* share, MomentArrays* moments,
+    const Table* table, const Batch* batch, const LearningTask* task, MomentArrays* moments,
     double* scratch,
 ) noexcept nogil:
     cdef Learner learner
-    cdef Py_ssize_t k, turn, n_features = share.features.stop - share.features.start
-    learner.table, learner.batch, learner.classes = table, batch[0], share.classes
-    learner.has_all_classes = share.classes.stop - share.classes.start == moments.n_classes
-    learner.panel = Panel(moments, share.features.start, n_features)
+    cdef Py_ssize_t k, turn, n_features = task.features.stop - task.features.start
+    learner.table, learner.batch, learner.classes = table, batch[0], task.classes
+    learner.has_all_classes = task.classes.stop - task.classes.start == moments.n_classes
+    learner.panel = Panel(moments, task.features.start, n_features)
     learner.height = window_rows(table, padded(n_features))
     learner.run_size = run_bytes(n_features, batch.skip_gaps)
     learner.input_stride = table.feature_stride if is_row_major(table) else sizeof(double)
     learner.n_turns = count_turns(
-        share.rows.stop - share.rows.start, moments.n_classes, learner.run_size)
+        task.rows.stop - task.rows.start, moments.n_classes, learner.run_size)
 
     cdef Py_ssize_t window_size = learner.height * padded(n_features)
     learner.window = scratch
     learner.runs = <char*>(learner.window + 2 * window_size)
     # Otherwise the spare lanes could hold subnormals, which are slow.
     memset(learner.window, 0, 2 * window_size * sizeof(double))
-    for k in range(share.classes.start, share.classes.stop):
+    for k in range(task.classes.start, task.classes.stop):
         for turn in range(learner.n_turns):
             run_of(&learner, k, turn)[0] = Run(k, 0, 1, 0, 0, False, False)
     return learner
@@ -382,18 +382,18 @@ cdef bint add_rows(
 
 
 cdef bint learn(
-    const Table* table, const Batch* batch, const Share* share, MomentArrays* moments,
+    const Table* table, const Batch* batch, const LearningTask* task, MomentArrays* moments,
     double* scratch, Interrupted interrupted, void* context,
 ) noexcept nogil:
-    """Add a share of the table to the moments.
+    """Add a task's part of the table to the moments.
 
     A NaN or infinity in a row with weight shows in the moments, not in the result.
     """
-    cdef Learner learner = new_learner(table, batch, share, moments, scratch)
+    cdef Learner learner = new_learner(table, batch, task, moments, scratch)
     cdef Selection[2] selections
     cdef Selection* current = &selections[0]
     cdef Selection* upcoming = &selections[1]
-    cdef Span rest = share.rows
+    cdef Span rest = task.rows
     cdef Rows rows
     cdef Py_ssize_t k, turn
     select_rows(&learner, &rest, current)
@@ -405,7 +405,7 @@ cdef bint learn(
         if not add_rows(&learner, &rows, upcoming) or interrupted(context):
             return False
         current, upcoming = upcoming, current
-    for k in range(share.classes.start, share.classes.stop):
+    for k in range(task.classes.start, task.classes.stop):
         for turn in range(learner.n_turns):
             end_run(
                 &learner.panel, run_of(&learner, k, turn), batch.weights != NULL, batch.skip_gaps)

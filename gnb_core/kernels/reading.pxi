@@ -68,10 +68,6 @@ cdef inline void widen(
             out[i] = min(out[i], 1.0)
 
 
-cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:
-    return (bitmap[i >> 3] >> (i & 7)) & 1
-
-
 cdef void blank_nulls(
     const uint8_t* valid, Py_ssize_t first_bit, Py_ssize_t n, double* out
 ) noexcept nogil:
@@ -179,7 +175,7 @@ cdef inline void copy_column(Column column, Window window, double* out) noexcept
             store(out + i * LANES, load_first(start + i * sizeof(vec), LANES))
     elif column.kind == BIT:
         for i in range(window.n_rows):
-            out[i] = bit_at(<const uint8_t*>column.data, first_bit + i)
+            out[i] = bit_at(column.data, first_bit + i)
     else:
         widen(column.kind, start, column.stride, window.n_rows, out)
     if column.valid != NULL:

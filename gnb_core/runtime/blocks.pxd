@@ -1,8 +1,7 @@
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport uint8_t
 
-from interface.tables cimport BOOL, FLOAT64, INT64, UINT64, Column, Kind, SparseTable, Table
+from interface.tables cimport BOOL, FLOAT64, INT64, UINT64, Column, Kind, SparseTable, Table, bit_at
 
 
 cdef inline int kind_of(cnp.ndarray array) noexcept:
@@ -54,10 +53,6 @@ cdef struct Items:
     Encoding encoding
     const char** buffers
     const char* text_end  # of the one buffer that offsets point into
-
-
-cdef inline bint bit_at(const void* bits, Py_ssize_t i) noexcept nogil:
-    return (<const uint8_t*>bits)[i >> 3] >> (i & 7) & 1
 
 
 cdef inline bint is_null(const Column* column, Py_ssize_t row) noexcept nogil:

@@ -9,7 +9,7 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from fastgnb._core.blocks cimport (
-    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, ColumnView, Encoding, Items, bit_at,
+    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, ColumnView, Encoding, Items,
     is_null, items_of,
 )
 from fastgnb._core.keys cimport Text, text_at, word_at
@@ -17,7 +17,7 @@ from fastgnb._core.threads cimport n_spans, nth_span, run_tasks
 from interface.arrow cimport ArrowArray
 from interface.tables cimport (
     BIT, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64, Column, Kind,
-    Span, size_of,
+    Span, size_of, bit_at,
 )
 
 import sys

@@ -3,10 +3,8 @@
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fastgnb._core.blocks cimport (
-    FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, Items, bit_at,
-)
-from interface.tables cimport BIT
+from fastgnb._core.blocks cimport FIXED_SIZE, OFFSETS_32, OFFSETS_64, READABLE, VIEWS, Items
+from interface.tables cimport BIT, bit_at
 
 cdef extern from *:
     """

@@ -7,7 +7,7 @@ from fastgnb._core.blocks cimport DenseBlock, SparseBlock
 from fastgnb._core.dispatch cimport learning, n_lanes
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport is_stopped, n_spans, run_tasks, useful_threads
-from interface.learning cimport N_PLANES, Batch, ClassRows, Share
+from interface.learning cimport N_PLANES, Batch, ClassRows, LearningTask
 from interface.tables cimport PAD, Span, SparseTable, Table, is_row_major, padded
 
 # A dense block is cut three ways: into stripes of rows, panels of features and groups of classes.
@@ -118,10 +118,11 @@ cdef Cut cut_groups(const LearnJob* job, Py_ssize_t n_classes, Py_ssize_t n_thre
 cdef bint learn_task(void* context, Py_ssize_t task, double* scratch, void* worker) noexcept nogil:
     cdef LearnJob* job = <LearnJob*>context
     cdef Py_ssize_t stripe = task // (job.groups.n * job.panels.n)
-    cdef Share share = Share(nth(job.stripes, stripe), nth(job.panels, task % job.panels.n),
-                             nth(job.groups, task // job.panels.n % job.groups.n))
+    cdef LearningTask own = LearningTask(
+        nth(job.stripes, stripe), nth(job.panels, task % job.panels.n),
+        nth(job.groups, task // job.panels.n % job.groups.n))
     return learning.learn(
-        job.table, &job.batch, &share, &job.moments[stripe], scratch, is_stopped, worker)
+        job.table, &job.batch, &own, &job.moments[stripe], scratch, is_stopped, worker)
 
 
 cdef bint sparse_learn_task(
