@@ -1,5 +1,6 @@
 """The installed package: what it imports, and its types."""
 
+import os
 import sysconfig
 from importlib.metadata import requires, version
 from pathlib import Path
@@ -58,3 +59,24 @@ def test_a_script_passes_mypy_strict(tmp_path):
         "fastgnb.GaussianNB(missing='skip')  # type: ignore[arg-type]\n"
     )
     assert "Success" in run_python("-m", "mypy", "--strict", "script.py", cwd=tmp_path)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_has_nothing_left_to_import():
+    code = """
+        import io, os, pickle, sys, threading, warnings
+        import fastgnb
+        warnings.simplefilter("ignore")
+        model = fastgnb.GaussianNB().fit([[0], [2], [4], [6]], list("aabb"))
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        if os.fork() == 0:
+            before = set(sys.modules)
+            model.explain([5]), model.predictor({"a": 0.5, "b": 0.5}), model.feature_importances_
+            pickle.loads(pickle.dumps(model)).save(file := io.BytesIO())
+            fastgnb.load(io.BytesIO(file.getvalue())).merge(model)
+            fastgnb.TunedNB(fastgnb.MixedNB()).fit([{"a": "x", "b": i} for i in range(20)], [0, 1] * 10)
+            print([name for name in set(sys.modules) - before if "fastgnb" in name], flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert run_code(code) == "[]\n"

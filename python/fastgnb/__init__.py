@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -36,6 +38,18 @@ _LAZY = {
     "river": ("river", None),
     "sklearn": ("sklearn", None),
 }
+
+
+def _finish_imports() -> None:
+    """A child would wait for ever for a module that another thread was importing at the fork."""
+    if threading.active_count() > 1:
+        for path, _ in _LAZY.values():
+            if path not in ("river", "sklearn"):
+                import_module(f"fastgnb.{path}")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_finish_imports)
 
 if TYPE_CHECKING:
     from fastgnb import plot

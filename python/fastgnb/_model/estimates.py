@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._types import Array
+
+SORTED_AT_ONCE = 8192
 
 
 class LevelTable(NamedTuple):
@@ -60,7 +63,15 @@ def can_win(snapshot: Snapshot) -> Array:
 def sorted_positions(levels: list[Any], positions: Array) -> Array:
     """These positions in the order of their levels, which so does not depend on the rows' order."""
     try:
-        ordered = sorted(positions.tolist(), key=levels.__getitem__)
+        return _sorted(positions.tolist(), levels.__getitem__)
     except TypeError:  # such as enums
-        ordered = sorted(positions.tolist(), key=lambda i: repr(levels[i]))
-    return np.array(ordered, np.intp)
+        return _sorted(positions.tolist(), lambda i: repr(levels[i]))
+
+
+def _sorted(items: list[int], key: Callable[[int], Any]) -> Array:
+    # A sort holds the GIL throughout. With its runs sorted first, the last one only merges them.
+    for start in range(0, len(items) if len(items) > SORTED_AT_ONCE else 0, SORTED_AT_ONCE):
+        items[start : start + SORTED_AT_ONCE] = sorted(
+            items[start : start + SORTED_AT_ONCE], key=key
+        )
+    return np.array(sorted(items, key=key), np.intp)

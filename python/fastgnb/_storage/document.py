@@ -12,7 +12,7 @@ from fastgnb._model.settings import Settings, check_settings
 from fastgnb._state.attributes import ATTRIBUTE_NAMES, EDITABLE, copy_for_user
 from fastgnb._state.state import State
 from fastgnb._storage import files, json_values
-from fastgnb._storage.migrations import estimator_of, upgrade
+from fastgnb._storage.migrations import VERSION, estimator_of, upgrade
 from fastgnb._storage.record import ROUNDING, UNDERFLOW, restore, to_record
 from fastgnb._types import File
 
@@ -55,11 +55,12 @@ def load(file: File, new_estimator: Callable[[str, dict[str, Any]], tuple[Any, S
     files.check_file(file, "read")
     try:
         stored = files.read_json(file)
-        name, document = estimator_of(stored), upgrade(json_values.decode(stored))
+        name, is_current = estimator_of(stored), stored["version"] == VERSION
+        document = upgrade(json_values.decode(stored))
         parameters = check_settings(name, document["parameters"]).as_parameters()
         estimator, state = new_estimator(name, parameters)
         _restore(state, document)
-        _check_fitted(state, document, is_current=stored["version"] == document["version"])
+        _check_fitted(state, document, is_current)
         return estimator
     except json.JSONDecodeError as error:
         cause = f"it is truncated or not JSON ({error})"

@@ -17,8 +17,8 @@ import numpy as np
 from fastgnb._types import File
 
 MOST_FILE_BYTES = 2**32
-# Arrays become text this many numbers at a time.
-PIECE_VALUES = 2**14
+# Arrays and lists become text this many values at a time, so that other threads get their turns.
+PIECE_VALUES = 2**12
 
 
 def name_of(file: File) -> str:
@@ -61,18 +61,24 @@ def _pieces(value: Any) -> Iterator[str]:
             yield f"{', ' if i else '{'}{json.dumps(key)}: "
             yield from _pieces(item)
         yield "}" if value else "{}"
-    elif isinstance(value, np.ndarray) and value.size > PIECE_VALUES >= value[0].size:
-        step = PIECE_VALUES // value[0].size
+    elif not (isinstance(value, list) or np.ndim(value)) or len(value) == 0:
+        yield _text(value)
+    elif _has_large_items(value):
+        for i, item in enumerate(value):
+            yield ", " if i else "["
+            yield from _pieces(item)
+        yield "]"
+    else:
+        step = PIECE_VALUES // max(np.size(value[0]), 1)
         for start in range(0, len(value), step):
             yield (", " if start else "[") + _text(value[start : start + step])[1:-1]
         yield "]"
-    elif isinstance(value, np.ndarray) and value.size > PIECE_VALUES:
-        for i, row in enumerate(value):
-            yield ", " if i else "["
-            yield from _pieces(row)
-        yield "]"
-    else:
-        yield _text(value)
+
+
+def _has_large_items(values: Any) -> bool:
+    if isinstance(values, list):
+        return isinstance(values[0], dict | list | np.ndarray)
+    return bool(values[0].size > PIECE_VALUES)
 
 
 def _text(value: Any) -> str:
@@ -133,7 +139,14 @@ def read_json(file: Any) -> Any:
                 raise _too_large()
     text = data.decode("utf-8-sig")
     del data
-    return json.loads(text, parse_constant=_refuse, object_pairs_hook=_unique_keys)
+    return json.loads(
+        text, parse_float=_read_float, parse_constant=_refuse, object_pairs_hook=_unique_keys
+    )
+
+
+def _read_float(text: str) -> float:
+    """Other threads can run only at a call to Python code."""
+    return float(text)
 
 
 def _too_large() -> ValueError:

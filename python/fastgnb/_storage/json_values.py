@@ -24,14 +24,14 @@ def encode(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def decode(values: Mapping[str, Any]) -> dict[str, Any]:
-    decoded = dict(values.items())
-    for key in decoded.keys() & CODECS.keys():
+def decode(values: dict[str, Any]) -> dict[str, Any]:
+    """In place, so that each part of the parsed text is freed as soon as it is read."""
+    for key in values.keys() & CODECS.keys():
         try:
-            decoded[key] = None if values[key] is None else CODECS[key].decode(values[key])
+            values[key] = None if values[key] is None else CODECS[key].decode(values[key])
         except TypeError as error:
             raise ValueError(f'"{key}" has a value of the wrong type ({error})') from None
-    return decoded
+    return values
 
 
 def _read_numbers(value: Any) -> Any:

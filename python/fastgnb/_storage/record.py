@@ -192,7 +192,8 @@ def _schema_from(learnt: dict[str, Any], settings: Settings) -> Schema:
         raise ValueError('"kinds" does not fit "categorical" or "feature_names"')
     all_levels = []
     for j, feature in zip(features, learnt["categorical"], strict=True):
-        levels = Levels(names[j] if names else j, feature["levels"], feature["declared"] is True)
+        values = (value for value in feature["levels"])  # a generator lets other threads run
+        levels = Levels(names[j] if names else j, values, feature["declared"] is True)
         if levels.values != list(feature["levels"]):
             raise ValueError('"levels" must be distinct, and hold no gaps or surrounding space')
         all_levels.append(levels)
