@@ -97,3 +97,18 @@ def test_version_2_gaps_can_be_learnt(released):
     # A: 2/5 * (0 + 1) / (1 + 3). B: 3/5 * (1 + 1) / (1.5 + 3).
     model.set_params(missing="learn").decay(1)
     assert model.predict_proba_one({"colour": None})["A"] == pytest.approx(3 / 11)
+
+
+def test_version_3_gaussian(released):
+    model = released("v3-gaussian")
+    assert model.feature_weights == [0.5]
+    assert model.predict_proba_one([5])["high"] == pytest.approx(0.982014, abs=1e-6)
+    assert_array_equal(model.learn_one([1], "low").class_count_, [1, 2])
+
+
+def test_version_3_mixed(released):
+    model = released("v3-mixed")
+    assert (model.bins, model.feature_weights) == ({"x": [5]}, {"colour": 0})
+    probabilities = model.predict_proba([{"x": x, "colour": "r"} for x in (5, 6, None)])
+    assert_allclose(probabilities[:, 0], [0.695652, 0.533333, 0.363636], atol=1e-6)
+    assert model.learn_one({"x": 9}, "A").gap_count_.tolist() == [[0, 1], [1, 0]]
