@@ -269,3 +269,13 @@ def test_positions_cannot_follow_another_order(options):
     first = MixedNB(**options).learn_one({"a": 1, "b": 2}, 0)
     with pytest.raises(ValueError, match=f"give {min(options)} by name"):
         first.merge(MixedNB(**options).learn_one({"b": 1, "a": 2}, 0))
+
+
+@pytest.mark.parametrize("n_edges", [0, 1, 2, 7, 32, 500])
+def test_a_bin_ends_at_its_edge(n_edges):
+    edges = np.arange(n_edges, dtype=float)
+    x = np.random.default_rng(0).integers(-2, 2 * n_edges + 2, size=5003) / 2
+    x[::7] = nan
+    model = MixedNB(bins={0: edges}).fit(x[:, None], np.zeros(len(x)))
+    expected = np.bincount(edges.searchsorted(x[~np.isnan(x)]), minlength=n_edges + 1)
+    assert_array_equal(model.bin_count_[0][0], expected)
