@@ -59,8 +59,8 @@ def sparse(seed):
         ]
     ]
     note = (
-        "20,000 × 50,000 with 0.2% stored and 20 classes. scikit-learn is timed on one dense chunk, of "
-        "1,000 rows to fit and 10 to predict, and its time is scaled up. Target: 100×."
+        "20,000 × 50,000 with 0.2% stored and 20 classes. scikit-learn is timed on one dense "
+        "chunk, of 1,000 rows to fit and 10 to predict, and its time is scaled up. Target: 100×."
     )
     return f"{note}\n\n{as_table(['call', 'fastgnb', 'scikit-learn', 'ratio'], rows)}"
 
