@@ -168,21 +168,17 @@ cdef struct RowView:
 
 cdef inline void copy_column(Column column, Window window, double* out) noexcept nogil:
     cdef Py_ssize_t i, first_bit = column.first_bit + window.row
-    cdef const char* start = column.data + window.row * column.stride
-    if column.kind == FLOAT64 and column.stride == sizeof(double) and window.n_rows == TILE_ROWS:
-        # Setting up `widen` would take longer than these few moves.
-        for i in range(TILE_VECTORS):
-            store(out + i * LANES, load_first(start + i * sizeof(vec), LANES))
-    elif column.kind == BIT:
+    if column.kind == BIT:
         for i in range(window.n_rows):
             out[i] = bit_at(column.data, first_bit + i)
     else:
-        widen(column.kind, start, column.stride, window.n_rows, out)
+        widen(column.kind, column.data + window.row * column.stride, column.stride,
+              window.n_rows, out)
     if column.valid != NULL:
         blank_nulls(column.valid, first_bit, window.n_rows, out)
 
 
-cdef void copy_columns(
+cdef inline void copy_columns(
     const Table* table, Window window, double* out, Py_ssize_t stride, Lookahead* ahead
 ) noexcept nogil:
     cdef Py_ssize_t j
