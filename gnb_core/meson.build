@@ -72,9 +72,18 @@ if get_option('scalar') or not has_gnu_c
 elif host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
-  x86 = {'avx2': avx2, 'avx512': avx512, 'avx512vnni': avx512 + ['-mavx512vnni']}
-  foreach target : get_option('targets')
-    targets += {target: x86[target]}
+  wider = {'avx2': avx2, 'avx512': avx512, 'avx512vnni': avx512 + ['-mavx512vnni']}
+  if host_machine.system() == 'darwin'
+    # Before 12.2, macOS can corrupt AVX-512's mask registers on a signal.
+    wider = {'avx2': avx2}
+  elif host_machine.system() == 'windows' and cc.get_id() == 'gcc'
+    # There GCC spills wide vectors to a stack that it has not aligned for them. Clang aligns it.
+    wider = {}
+  endif
+  foreach target, flags : wider
+    if target in get_option('targets')
+      targets += {target: flags}
+    endif
   endforeach
 endif
 

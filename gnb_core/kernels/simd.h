@@ -5,7 +5,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(FASTGNB_SCALAR) || !defined(__GNUC__)
+/* clang-cl has GCC's extensions, but does not define __GNUC__. */
+#if defined(__GNUC__) || defined(__clang__)
+#define HAS_GNU_C
+#endif
+
+#if defined(FASTGNB_SCALAR) || !defined(HAS_GNU_C)
 #define LANES 1
 #elif defined(__AVX512F__)
 #define LANES 8
@@ -89,7 +94,7 @@ static inline vec if_equal(vec a, vec b, vec yes, vec no) { return where(a == b,
 
 /* The same number, which the compiler can then not work out ahead of a loop. */
 static inline ptrdiff_t opaque(ptrdiff_t x) {
-#ifdef __GNUC__
+#ifdef HAS_GNU_C
     __asm__("" : "+r"(x));
 #endif
     return x;
