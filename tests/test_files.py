@@ -11,6 +11,7 @@ import operator
 import os
 import pickle
 import platform
+import threading
 import warnings
 from fractions import Fraction
 
@@ -246,6 +247,17 @@ def test_a_read_only_file_is_not_replaced(path):
     with pytest.raises(PermissionError):
         edited().save(path)
     assert_p5(fastgnb.load(path))
+
+
+def test_saving_while_the_file_is_being_read(path):
+    edited().save(path)
+    with open(path, "rb") as reader:
+        done_reading = threading.Timer(0.1, reader.close)
+        done_reading.start()
+        GaussianNB().fit(D, D_LABELS).save(path)
+        done_reading.join()
+    assert_p5(fastgnb.load(path))
+    assert os.listdir(path.parent) == [path.name]
 
 
 def test_file_objects(path):

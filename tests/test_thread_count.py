@@ -1,13 +1,28 @@
 """How many threads a call may use, and how learning is shared out among them."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
+from support import run_code
 
 from fastgnb import _threads
 from fastgnb._core.blocks import DenseBlock, SparseBlock
 from fastgnb._core.statistics import Counts, Moments, count_rows
+
+
+@pytest.mark.skipif(sys.platform not in ("linux", "win32"), reason="has no affinity")
+def test_a_process_held_to_one_cpu():
+    code = """
+        import ctypes, os, fastgnb
+        if os.name == "nt":
+            ctypes.windll.kernel32.SetProcessAffinityMask(ctypes.c_void_p(-1), ctypes.c_size_t(1))
+        else:
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(fastgnb.get_num_threads())
+    """
+    assert run_code(code) == "1\n"
 
 
 def version_1(folder, quota):

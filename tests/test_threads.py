@@ -122,21 +122,21 @@ def test_fork_while_another_thread_updates():
     """)
 
 
-@needs_posix
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("call", ["fit(X, y)", "partial_fit(X, y)", "predict(X)"])
 def test_ctrl_c_stops_a_long_call(call, n_threads):
     assert "interrupted [1. 1.]" in run_code(f"""
-        import signal
+        import signal, threading
         import numpy as np, fastgnb
 
         fastgnb.set_num_threads({n_threads})
         # Hours of work in a few megabytes.
         X, y = np.broadcast_to(np.ones(10**6), (10**7, 10**6)), np.zeros(10**7, np.int8)
         model = fastgnb.GaussianNB().fit(X[:2] * [[0], [1]], [0, 1])
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
+            # Windows too raises the signal on a thread of its own.
+            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
             model.{call}
         except KeyboardInterrupt:
             print("interrupted", model.class_count_)

@@ -5,8 +5,14 @@ from __future__ import annotations
 import math
 import operator
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
+
+if sys.platform == "win32":
+    import ctypes
+
+    _kernel32 = ctypes.WinDLL("kernel32")
 
 MOST_THREADS = 1024
 CGROUP_ROOT = "/sys/fs/cgroup"
@@ -58,16 +64,25 @@ def get_num_threads() -> int:
     """
     if _chosen is not None:
         return _chosen
-    if hasattr(os, "sched_getaffinity"):
-        n_cpus = len(os.sched_getaffinity(0))
-    else:
-        n_cpus = os.cpu_count() or 1
-    return min(n_cpus, _openmp_cap(os.environ.get("OMP_NUM_THREADS")), _container_cpus(CGROUP_ROOT))
+    openmp_cap = _openmp_cap(os.environ.get("OMP_NUM_THREADS"))
+    return min(_allowed_cpus(), openmp_cap, _container_cpus(CGROUP_ROOT))
 
 
 def threads_for(n_values: int) -> int:
     """The most threads for one pass over so many values."""
     return 1 if n_values < _LEAST_THREADED_VALUES else get_num_threads()
+
+
+def _allowed_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    if sys.platform == "win32":
+        this_process, own, system = ctypes.c_void_p(-1), ctypes.c_size_t(), ctypes.c_size_t()
+        _kernel32.GetProcessAffinityMask(this_process, ctypes.byref(own), ctypes.byref(system))
+        # A mask covers 64 CPUs at most, so it is the count only if it has been narrowed.
+        if own.value != system.value:
+            return own.value.bit_count()
+    return os.cpu_count() or 1
 
 
 @cache

@@ -9,8 +9,9 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator
-from typing import IO, Any, NoReturn
+import time
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from fastgnb._types import File
 MOST_FILE_BYTES = 2**32
 # Arrays and lists become text this many values at a time, so that other threads get their turns.
 PIECE_VALUES = 2**12
+# Windows refuses to replace a file that is being read, and to open one that is being replaced.
+BUSY_SECONDS = 2 if os.name == "nt" else 0
+
+_Result = TypeVar("_Result")
 
 
 def name_of(file: File) -> str:
@@ -104,7 +109,7 @@ def _replacing(path: Any) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         if can_replace:
-            os.replace(draft, target)
+            _once_free(os.replace, draft, target)
         else:
             shutil.copyfile(draft, target)
     except OSError as error:
@@ -128,8 +133,19 @@ def _take_over(draft: str, target: str, old: os.stat_result) -> bool:
     return True
 
 
+def _once_free(call: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Make a call on a file, waiting a little if the system says that another process has it."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            return call(*arguments)
+        time.sleep(0.002)
+    return call(*arguments)
+
+
 def read_json(file: Any) -> Any:
-    with open(file, "rb") if _is_path(file) else contextlib.nullcontext(file) as source:
+    opened: Any = _once_free(open, file, "rb") if _is_path(file) else contextlib.nullcontext(file)
+    with opened as source:
         if _is_path(file) and os.fstat(source.fileno()).st_size > MOST_FILE_BYTES:
             raise _too_large()
         data = bytearray()
