@@ -1,149 +1,355 @@
 #!/usr/bin/env bash
 # The slow platform matrix, for x86-64 Debian: scripts/platforms.sh [step ...]
-# It tests the last commit. docs/platforms.md says what each step needs.
+# It tests the last commit. docs/platforms.md says what it needs, and what each step checks.
+#   FASTGNB_CACHE  a folder that keeps toolchains, environments and compiled code between runs
+#   FASTGNB_TESTS  arguments for pytest, in place of each step's own choice of tests
+#   FASTGNB_JOBS   how many steps run at a time; by default, one for each core
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "$0")/.."
 root=$PWD
-all_steps=(wheel git pythons oldest clang scalar sanitizers old_cpus aarch64 stress)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+# The longest come first.
+all_steps=(sanitizers windows aarch64 old_cpus musl clang python3.{12,13,14,14t,15} oldest scalar
+  avx512 macos stress msvc pyinstaller git wheel workflow)
+
+cache=$(realpath -m "${FASTGNB_CACHE:-$(mktemp -d)}")
+[ -n "${FASTGNB_CACHE:-}" ] || trap 'rm -rf "$cache"' EXIT
+# What one run makes. Its path stays the same, or the compilers' caches would miss.
+work=$cache/work
+clang=${CLANG:-clang-19}
+# shellcheck source=scripts/platforms/environments.sh
+source scripts/platforms/environments.sh
 
 # Tests that start no other interpreter, as an emulated one cannot.
-emulated_tests=(tests/test_{accuracy,arrays,calibration,hard_cases,screen,worked_examples}.py
+arithmetic=(tests/test_{accuracy,arrays,calibration,hard_cases,screen,worked_examples}.py
   tests/test_mixed.py::test_watermelons tests/test_released_files.py
   tests/test_threads.py::test_identical_bits_for_any_thread_count)
 
-# new_env NAME PYTHON PIP_ARGUMENTS...
-new_env() {
-  "$2" -m venv "$work/$1"
-  "$work/$1/bin/pip" install --quiet "${@:3}"
+# build NAME PYTHON MESON_OPTIONS...: make a wheel in $work/NAME.
+build() {
+  local options=("${@:3}")
+  # One at a time, so that each finds the C that the first has translated.
+  CC=${CC:-ccache gcc} flock "$work/build.lock" "$2" -m pip wheel --quiet --no-deps \
+    --no-build-isolation --no-cache-dir --wheel-dir "$work/$1" -Cbuild-dir="$work/$1/build" \
+    "${options[@]/#/-Csetup-args=}" .
 }
 
-# test_build NAME PYTHON PIP_ARGUMENTS...: build the sdist, and run the tests that need no extras.
+# cross_build NAME PLATFORM PYTHON SYSTEM CPU SITE MESON_OPTIONS...: the same, with the compiler $CC.
+cross_build() {
+  cat >"$work/$1.ini" <<END
+[binaries]
+cython = ['cython', '--cache']
+python = '$3'
+[host_machine]
+system = '$4'
+cpu_family = '$5'
+cpu = '$5'
+endian = 'little'
+[properties]
+numpy-include-dir = '$6/numpy/_core/include'
+END
+  _PYTHON_HOST_PLATFORM=$2 build "$1" "$tools/python" "--cross-file=$work/$1.ini" "${@:7}"
+}
+
+# write_script PATH COMMAND...: a program that runs the command with its own arguments.
+write_script() {
+  printf '#!/bin/sh\nexec %s "$@"\n' "${*:2}" >"$1"
+  chmod +x "$1"
+}
+
+# use NAME: put that wheel on the path of this step's Pythons.
+use() {
+  PYTHONPATH=$(mktemp -d -p "$work")
+  export PYTHONPATH
+  python3 -m zipfile --extract "$work/$1"/*.whl "$PYTHONPATH"
+}
+
+# run_tests PYTHON TESTS...
+run_tests() {
+  local tests=("${@:2}")
+  [ -z "${FASTGNB_TESTS:-}" ] || read -ra tests <<<"$FASTGNB_TESTS"
+  "$1" -m pytest -q -rfE --tb=short -p no:cacheprovider "${tests[@]}"
+}
+
+# shows PYTHON LINE: the example runs, and its show_config() has that line.
+shows() {
+  "$1" examples/watermelon.py | tr -d '\r' | grep -x "$2"
+}
+
+# The wheel as a user would build it, which several steps share.
+provide_wheel() {
+  provide work/manylinux make_wheel
+}
+
+make_wheel() {
+  CC='ccache gcc' flock "$work/build.lock" \
+    pip wheel --quiet --no-cache-dir --no-deps --wheel-dir "$1/raw" "$work"/*.tar.gz
+  auditwheel repair --wheel-dir "$1" "$1"/raw/*.whl
+}
+
+# test_build NAME MESON_OPTIONS...: build, and test with the libraries of frames.
 test_build() {
-  new_env "$1" "$2" --no-cache-dir "$sdist" pytest hypothesis scipy "${@:3}"
-  "$work/$1/bin/python" -m pytest -q -rfE
+  provide frames make_venv "${basics[@]}" "${frames[@]}"
+  build "$1" "$tools/python" "${@:2}"
+  use "$1"
+  run_tests "$cache/frames/bin/python"
 }
 
-repaired_wheel() {
-  [ -d "$work/wheelhouse" ] || {
-    "$tools/pip" wheel --quiet --no-cache-dir --no-deps --wheel-dir "$work/raw" "$sdist"
-    PATH=$tools:$PATH auditwheel repair --wheel-dir "$work/wheelhouse" "$work"/raw/*.whl
-  } >&2
-  ls "$work"/wheelhouse/*manylinux*.whl
-}
+# The option that leaves out the kernels which this CPU cannot run.
+runnable=-Dtargets=avx2
+grep -qw avx512vl /proc/cpuinfo && runnable+=,avx512,avx512vnni
 
 step_wheel() {
-  local wheel
-  wheel=$(repaired_wheel)
-  echo "$(basename "$wheel"): $(stat -c %s "$wheel") bytes"
-  [ "$(stat -c %s "$wheel")" -lt 2000000 ]
+  provide_wheel
+  local wheel=("$work"/manylinux/*.whl)
+  stat -c '%n: %s bytes' "${wheel[0]}"
+  [ "$(stat -c %s "${wheel[0]}")" -lt 2000000 ]
   # auditwheel would have copied any extra library into fastgnb.libs.
-  [ "$(python3 -m zipfile --list "$wheel" | grep -c '\.libs/.*\.so')" = 0 ]
-  python3 -m venv "$work/bare"
-  (
-    cd "$work" && PATH=$work/bare/bin
-    pip install --quiet --only-binary :all: "$wheel"
-    python "$root/examples/watermelon.py"
-  )
+  [ "$(python3 -m zipfile --list "${wheel[0]}" | grep -c '\.libs/.*\.so')" = 0 ]
+  make_venv "$work/bare" --only-binary :all: "${wheel[0]}"
+  PATH=$work/bare/bin python examples/watermelon.py
 }
 
 step_git() {
-  new_env git python3 "git+file://$root"
+  make_venv "$work/git" "git+file://$root@$commit" -Csetup-args={-Dtargets=,-Doptimization=0}
   "$work/git/bin/python" examples/watermelon.py
 }
 
-step_pythons() {
-  local spec name frames
-  for spec in python=3.{12,13} 'python=3.14=*_cp314' 'python=3.15=*_cp315' 'python=3.14=*_cp314t'; do
-    name=${spec##*[=_]}
-    micromamba create --quiet --yes --prefix "$work/conda-$name" --channel conda-forge "$spec"
-    "$work/conda-$name/bin/python" -VV
-    frames=(pandas pyarrow polars)
-    [[ $spec != *t ]] || frames=()
-    test_build "$name" "$work/conda-$name/bin/python" scikit-learn "${frames[@]}"
-  done
+# The kernels do not depend on Python's version, so one of them is enough here.
+step_python() {
+  local folder=python$1 packages=("${basics[@]}" "${frames[@]}")
+  [[ $1 != *t ]] || packages=("${basics[@]}" scipy scikit-learn)
+  provide "$folder" make_python "python=${1%t}=*_cp${1/./}" "${packages[@]}"
+  "$cache/$folder/bin/python" -VV
+  build "$folder" "$cache/$folder/bin/python" -Dtargets=
+  use "$folder"
+  run_tests "$cache/$folder/bin/python"
 }
 
 step_oldest() {
-  test_build oldest python3 "numpy==1.26.4" "scikit-learn==1.6.0" "pandas<2.3" "pyarrow<18" polars
+  provide oldest make_venv pytest hypothesis numpy==1.26.4 scikit-learn==1.6.0 'pandas<2.3' \
+    'pyarrow<18' polars
+  provide_wheel
+  use manylinux
+  run_tests "$cache/oldest/bin/python" -k 'not test_the_arithmetic_on'
 }
 
 step_clang() {
-  CC=clang test_build clang python3 pandas pyarrow polars
+  CC="ccache $clang" test_build clang "$runnable"
 }
 
 step_scalar() {
-  test_build scalar python3 pandas pyarrow polars -Csetup-args=-Dscalar=true
-  "$work/scalar/bin/python" examples/watermelon.py | grep "doubles per vector: 1"
+  test_build scalar -Dscalar=true
+  shows "$cache/frames/bin/python" 'doubles per vector: 1'
+}
+
+step_avx512() {
+  provide frames make_venv "${basics[@]}" "${frames[@]}"
+  CC="ccache $clang" CFLAGS="-include $PWD/scripts/platforms/avx512_on_avx2.h" \
+    build avx512 "$tools/python" -Dtargets=avx2
+  use avx512
+  shows "$cache/frames/bin/python" 'doubles per vector: 8'
+  run_tests "$cache/frames/bin/python" -k 'not test_targets'
 }
 
 step_sanitizers() {
-  CC=gcc new_env sanitizers python3 --no-cache-dir "${sdist}[test]" \
-    -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Dboundscheck=true \
-    -Csetup-args=-Ddebug=true -Csetup-args=-Doptimization=1
+  local packages
+  mapfile -t packages < <(setting project optional-dependencies test)
+  provide everything make_venv "${packages[@]}"
+  build sanitizers "$tools/python" "$runnable" -Db_sanitize=address,undefined -Dboundscheck=true \
+    -Ddebug=true -Doptimization=1 -Dc_args=-g1
+  use sanitizers
   # Python frees little at exit, so leaks are left to the tests and to the stress step.
   # AddressSanitizer holds on to freed memory, so resident memory says nothing here.
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
-    ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-    PYTHONMALLOC=malloc "$work/sanitizers/bin/python" -m pytest -q -rfE --capture=sys \
-    --deselect tests/test_memory.py::test_resident_memory
+    ASAN_OPTIONS=detect_leaks=0:malloc_context_size=2 PYTHONMALLOC=malloc \
+    UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+    PYTEST_ADDOPTS='--capture=sys --deselect tests/test_memory.py::test_resident_memory' \
+    run_tests "$cache/everything/bin/python" -k 'not mypy'
 }
 
 step_old_cpus() {
-  local pair
-  # A NumPy on the reference BLAS, as OpenBLAS may be set up for the real CPU.
-  micromamba create --quiet --yes --prefix "$work/emulated" --channel conda-forge \
-    "python=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')" \
-    pip numpy "libblas=*=*netlib"
-  "$work/emulated/bin/python" -m pip install --quiet "$(repaired_wheel)" pytest hypothesis
+  local pair python=$work/old-python
+  provide emulated make_emulated
+  provide_wheel
+  use manylinux
   for pair in Nehalem:baseline Haswell-v4:avx2; do
-    local python=(qemu-x86_64 -cpu "${pair%:*}" "$work/emulated/bin/python")
-    "${python[@]}" examples/watermelon.py 2>/dev/null | grep "^target: ${pair#*:}$"
-    FASTGNB_EXAMPLES=15 "${python[@]}" -m pytest -q "${emulated_tests[@]}" 2>/dev/null
+    write_script "$python" qemu-x86_64 -cpu "${pair%:*},check=off" "$cache/emulated/bin/python"
+    shows "$python" "target: ${pair#*:}"
+    FASTGNB_EXAMPLES=15 run_tests "$python" "${arithmetic[@]}"
   done
 }
 
 step_aarch64() {
-  local arm=$work/arm
-  micromamba create --quiet --yes --prefix "$arm" --platform linux-aarch64 --channel conda-forge \
-    python=3.12
-  "$tools/pip" install --quiet --target "$arm/lib/python3.12/site-packages" --python-version 3.12 \
-    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --only-binary :all: \
-    numpy pytest hypothesis
-  printf '#!/bin/sh\nexec qemu-aarch64 -L /usr/aarch64-linux-gnu %s "$@"\n' "$arm/bin/python3.12" \
-    >"$work/arm-python"
-  chmod +x "$work/arm-python"
-  cat >"$work/cross.ini" <<END
-[binaries]
-c = 'aarch64-linux-gnu-gcc'
-cython = '$tools/cython'
-python = '$work/arm-python'
-[host_machine]
-system = 'linux'
-cpu_family = 'aarch64'
-cpu = 'aarch64'
-endian = 'little'
+  local arm=$cache/aarch64 python=$work/arm-python
+  provide aarch64 make_foreign linux-aarch64 manylinux_2_28_aarch64 \
+    --platform manylinux2014_aarch64 "${basics[@]}"
+  write_script "$python" qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu "$arm/bin/python3"
+  CC='ccache aarch64-linux-gnu-gcc' AR=aarch64-linux-gnu-ar cross_build aarch64 linux-aarch64 \
+    "$python" linux aarch64 "$arm/lib/python$version/site-packages"
+  use aarch64
+  shows "$python" 'doubles per vector: 2'
+  FASTGNB_EXAMPLES=15 run_tests "$python" "${arithmetic[@]}"
+}
+
+step_musl() {
+  local python=$cache/musl/bin/python3
+  # scikit-learn has no wheels for musl.
+  provide musl make_musl "${basics[@]}" scipy pandas pyarrow polars
+  CC='ccache musl-gcc' build musl "$python"
+  python3 -m zipfile --list "$work"/musl/*.whl | grep -q 'kernels_avx512vnni.*-musl.so'
+  auditwheel repair --wheel-dir "$work/musllinux" "$work"/musl/*.whl
+  "$python" -m pip install --quiet --no-index --no-deps --target "$work/musllinux/site" \
+    "$work"/musllinux/*musllinux_1_2_x86_64.whl
+  export PYTHONPATH=$work/musllinux/site
+  shows "$python" 'target: avx.*'
+  run_tests "$python"
+}
+
+provide_windows_wheel() {
+  # polars needs a system library that Wine 8 lacks.
+  provide windows make_windows "${basics[@]}" scipy scikit-learn pandas pyarrow
+  provide work/windows make_windows_wheel
+}
+
+make_windows_wheel() {
+  local windows=$cache/windows
+  # Meson reads the Windows Python's build from this file, which follows PEP 739.
+  cat >"$work/windows.json" <<END
+{
+  "schema_version": "1.0", "base_prefix": "$windows", "platform": "win-amd64",
+  "language": {"version": "$version"}, "implementation": {"name": "cpython"},
+  "abi": {"flags": [], "extension_suffix": ".cp${version/./}-win_amd64.pyd", "stable_abi_suffix": ".pyd"},
+  "libpython": {"dynamic": "libs/python${version/./}.lib", "link_extensions": true},
+  "c_api": {"headers": "include"}
+}
 END
-  PATH=$tools:$PATH meson setup "$work/arm-build" --cross-file "$work/cross.ini" --prefix "$arm"
-  PATH=$tools:$PATH meson install --quiet -C "$work/arm-build"
-  "$work/arm-python" examples/watermelon.py | grep "doubles per vector: 2"
-  FASTGNB_EXAMPLES=15 "$work/arm-python" -m pytest -q "${emulated_tests[@]}"
+  CC=$(setting tool cibuildwheel windows environment CC) \
+    AR=$(setting tool cibuildwheel windows environment AR) \
+    cross_build windows win-amd64 "$tools/python" windows x86_64 "$windows/Lib/site-packages" \
+    "-Dpython.build_config=$work/windows.json"
+}
+
+step_windows() {
+  local python=$work/windows-python
+  provide_windows_wheel
+  provide wine make_wine
+  write_script "$python" wine "$cache/windows/python.exe"
+  # Python cannot start under Wine with a file as its output.
+  {
+    "$python" -m pip install --quiet --no-index --no-deps --force-reinstall "$work"/windows/*.whl
+    shows "$python" 'target: avx.*'
+    run_tests "$python"
+  } 2>&1 | cat
+}
+
+# MSVC itself is not to be had, so clang-cl stands in for it, with Wine's headers.
+step_msvc() {
+  provide_windows_wheel
+  local file translated=$work/windows/build/gnb_core
+  local check=("$clang" --driver-mode=cl /std:c11 -D_UCRT -D_USE_MATH_DEFINES -DNDEBUG
+    '-DBUILT_VERSION=""' '-DBUILT_TARGETS=""' -Ignb_core/{include,kernels,runtime}
+    /imsvc/usr/include/wine/wine/{msvcrt,windows}
+    "/imsvc$cache/windows/"{include,Lib/site-packages/numpy/_core/include}
+    # Wine's headers lack a few of the C library's functions.
+    -Wno-implicit-function-declaration -Wno-unused-value -Wno-unreachable-code)
+  for file in "$translated"/*.c "$translated"/*/*.c; do
+    "${check[@]}" -U__clang__ /Zs -Werror={gnu,vla,pointer-arith,zero-length-array} -- "$file"
+    # Clang accepts GCC's builtins without a word, and brings in a few by standard macros.
+    # Lines that begin with # name the file that follows.
+    "${check[@]}" -U__clang__ /E -- "$file" | awk '
+      /^#/ { if ($3 ~ /^"/) ours = $3 ~ /gnb_core/; next }
+      { gsub(/__attribute__..fallthrough|__builtin_(va_|offsetof)/, "") }
+      ours && /__(asm__|atomic_|attribute__|builtin_|int128|typeof)/ { print; found = 1 }
+      END { exit found }'
+  done
+  # As itself, clang-cl gets the vector kernels.
+  "${check[@]}" -mavx2 -mfma /E -- "$translated/kernels.c" | grep -c 'vector_size(8 \* 4)'
+  "${check[@]}" -mavx2 -mfma /Zs -- "$translated/kernels.c"
+}
+
+step_macos() {
+  local target platform cpu zig_cpu system mac
+  for target in osx-arm64:arm64:aarch64:11 osx-64:x86_64:x86_64:11; do
+    IFS=: read -r platform cpu zig_cpu system <<<"$target"
+    mac=$cache/$platform/lib/python$version
+    provide "$platform" make_foreign "$platform" "macosx_${system}_0_$cpu" numpy
+    # This Python then answers Meson's questions as that one would.
+    mkdir "$work/$platform"
+    cp "$mac/_sysconfigdata__darwin_darwin.py" "$work/$platform"
+    write_script "$work/$platform/python" env "PYTHONPATH=$work/$platform" \
+      _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__darwin_darwin "$tools/python"
+    CC="python-zig cc -target $zig_cpu-macos.$system.0" AR='python-zig ar' \
+      cross_build "$platform" "macosx-$system.0-$cpu" "$work/$platform/python" darwin "$zig_cpu" \
+      "$mac/site-packages"
+  done
 }
 
 step_stress() {
-  new_env stress python3 "$(repaired_wheel)"
-  "$work/stress/bin/python" scripts/stress.py
+  provide frames make_venv "${basics[@]}" "${frames[@]}"
+  provide_wheel
+  use manylinux
+  "$cache/frames/bin/python" scripts/stress.py
 }
 
-new_env tools python3 auditwheel build cython meson ninja numpy patchelf
-tools=$work/tools/bin
-"$tools/python" -m build --sdist --outdir "$work/sdist" . >"$work/sdist.log" 2>&1 ||
-  { cat "$work/sdist.log"; exit 1; }
-sdist=$(ls "$work"/sdist/*.tar.gz)
+step_pyinstaller() {
+  provide pyinstaller make_venv numpy pyinstaller
+  provide_wheel
+  "$cache/pyinstaller/bin/pip" install --quiet --no-deps --force-reinstall "$work"/manylinux/*.whl
+  local program=$PWD/scripts/platforms/frozen.py
+  mkdir "$work/frozen"
+  cd "$work/frozen"
+  "$cache/pyinstaller/bin/pyinstaller" "$program"
+  env -i dist/frozen/frozen
+}
 
-for step in "${@:-${all_steps[@]}}"; do
-  echo "=== $step"
-  "step_$step"
+step_workflow() {
+  provide linters make_conda linux-64 actionlint shellcheck
+  cd "$root"
+  PATH=$cache/linters/bin:$PATH
+  actionlint
+  shellcheck --severity=warning --external-sources --check-sourced .ci/run scripts/*.sh
+}
+
+# run_step STEP: print one line if it passes, and the end of its log too if not.
+run_step() {
+  local log=$work/$1.log TIMEFORMAT='%0R s, with %0U + %0S s of CPU' status took step=("step_$1")
+  [[ $1 != python* ]] || step=(step_python "${1#python}")
+  set +e
+  took=$({ time { (set -e; "${step[@]}") </dev/null >"$log" 2>&1; }; } 2>&1)
+  status=$?
+  if [ $status = 0 ]; then
+    echo "passed $1 in $took. $(grep -aoE '^[0-9]+ passed[^=]* in' "$log" | sed 's/ in$/./' | xargs)"
+  else
+    touch "$work/failed"
+    printf 'FAILED %s in %s. The end of %s:\n%s\n' "$1" "$took" "$log" "$(tail -n 30 "$log")"
+  fi
+}
+
+for name in "$@"; do
+  [[ " ${all_steps[*]} " = *" $name "* ]] || { echo "The steps are: ${all_steps[*]}" && exit 2; }
 done
+
+mkdir -p "$cache"
+exec 8>"$cache/lock"
+flock --nonblock 8 || { echo "Another run is using $cache." && exit 2; }
+rm -rf "$work"
+mkdir -p "$work/source"
+provide_tools
+commit=$(git rev-parse HEAD)
+export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=/ CCACHE_NOHASHDIR=1
+core=$(git rev-parse HEAD:gnb_core)
+export CYTHON='cython --cache' CYTHON_CACHE_DIR=$cache/cython/$core
+PATH=$tools:$PATH
+python -m build --sdist --no-isolation --outdir "$work" . >"$work/sdist.log" 2>&1 ||
+  { cat "$work/sdist.log" && exit 1; }
+tar -xf "$work"/*.tar.gz --strip-components 1 -C "$work/source"
+cd "$work/source"
+
+for name in "${@:-${all_steps[@]}}"; do
+  while [ "$(jobs -r | wc -l)" -ge "${FASTGNB_JOBS:-$(nproc)}" ]; do wait -n; done
+  run_step "$name" 8>&- &
+done
+wait
+[ ! -e "$work/failed" ]
 echo "All steps passed."
