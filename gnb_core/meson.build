@@ -95,6 +95,8 @@ if has_gnu_c
     '-DCYTHON_INLINE=__attribute__((always_inline)) inline',
   ]
 endif
+# Otherwise an edit elsewhere moves the inner loops, and their speed by a tenth.
+kernel_args += cc.get_supported_arguments('-falign-functions=64', '-falign-loops=32')
 if cc.get_id() == 'gcc'
   # Inlining a large function that is called once would make a single row pay for its set-up.
   kernel_args += '-fno-inline-functions-called-once'
