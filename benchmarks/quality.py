@@ -1,4 +1,4 @@
-"""How good the probabilities are, by outer cross-validation. Prints a Markdown table.
+"""TunedNB against logistic regression and gradient boosting. Prints two Markdown tables.
 
     python benchmarks/quality.py FOLDER
 
@@ -13,60 +13,101 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import as_table, geometric_mean, make_data
-from sklearn import datasets, naive_bayes
-from sklearn.calibration import CalibratedClassifierCV
+from harness import as_ratio, as_table, as_time, geometric_mean, in_turns, make_data
+from sklearn import datasets
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score, log_loss
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import fastgnb
 
-
-def cross_validate(model, X, y):
-    """The accuracy and the log-loss of the out-of-fold predictions."""
-    classes = np.unique(y)
-    probabilities = np.empty((len(y), len(classes)))
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
-        probabilities[test] = model.fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])
-    return accuracy_score(y, classes[probabilities.argmax(axis=1)]), log_loss(y, probabilities)
+OURS = "`TunedNB`"
+LEAST_TIMED_ROWS = 4000
 
 
-def measure(X, y):
-    # scikit-learn gets one-hot columns for text, and means for gaps.
-    one_hot, plain = pd.get_dummies(X, dtype=float), naive_bayes.GaussianNB()
-    filled = partial(make_pipeline, SimpleImputer())
-    calibrated = [
-        cross_validate(filled(CalibratedClassifierCV(plain, method=method)), one_hot, y)
-        for method in ("isotonic", "sigmoid")
-    ]
+def logistic(X, model):
+    numbers = X.select_dtypes("number").columns
+    encoder = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+        remainder=OneHotEncoder(handle_unknown="ignore"),
+    )
+    return make_pipeline(encoder, model)
+
+
+def boosting(X, **options):
+    texts = X.select_dtypes(exclude="number").columns
+    codes = OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=255
+    )
+    model = HistGradientBoostingClassifier(
+        categorical_features=list(range(len(texts))) or None, random_state=0, **options
+    )
+    return make_pipeline(make_column_transformer((codes, texts), remainder="passthrough"), model)
+
+
+def contenders(X):
+    """Each model's variants. The best one gives its log-loss, and the first its time."""
+    penalised = LogisticRegressionCV(
+        Cs=[0.01, 0.1, 1, 10],
+        l1_ratios=[0],
+        cv=3,
+        scoring="neg_log_loss",
+        max_iter=1000,
+        use_legacy_attributes=False,
+    )
     return {
-        "priors alone": cross_validate(DummyClassifier(), X, y),
-        "scikit-learn": cross_validate(filled(plain), one_hot, y),
-        "scikit-learn, calibrated": min(calibrated, key=lambda scores: scores[1]),
-        "`MixedNB`": cross_validate(fastgnb.MixedNB(), X, y),
-        "`TunedNB`": cross_validate(fastgnb.TunedNB(fastgnb.MixedNB()), X, y),
+        "priors alone": [DummyClassifier()],
+        "`MixedNB`": [fastgnb.MixedNB()],
+        OURS: [fastgnb.TunedNB(fastgnb.MixedNB())],
+        "logistic regression": [
+            logistic(X, model) for model in (LogisticRegression(max_iter=1000), penalised)
+        ],
+        "gradient boosting": [boosting(X), boosting(X, max_depth=3, early_stopping=True)],
     }
 
 
-def quality(tables):
-    results = {name: measure(X, y) for name, (X, y) in tables.items()}
-    rows, ratios, gains = [], [], []
-    for name, scores in results.items():
-        (X, y), (accuracy, loss) = tables[name], scores["`TunedNB`"]
-        ratios.append(loss / scores["scikit-learn, calibrated"][1])
-        gains.append(100 * (accuracy - scores["scikit-learn"][0]))
+def cross_validate(model, X, y):
+    """The log-loss of the out-of-fold predictions."""
+    probabilities = np.empty((len(y), len(np.unique(y))))
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
+        probabilities[test] = model.fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])
+    return log_loss(y, probabilities)
+
+
+def losses(tables):
+    rows, ratios = [], []
+    for name, (X, y) in tables.items():
+        found = {
+            contender: min(cross_validate(model, X, y) for model in variants)
+            for contender, variants in contenders(X).items()
+        }
+        ratios.append([loss / found[OURS] for loss in found.values()])
         shape = f"{len(X):,} × {X.shape[1]}, {len(np.unique(y))}"
-        cells = ["{:.3f} / {:.3f}".format(*pair) for pair in scores.values()]
-        rows.append([name, shape, *cells, f"{ratios[-1]:.2f}"])
-    header = ["table", "rows × features, classes", *scores, "log-loss ratio"]
-    return (
-        f"{as_table(header, rows)}\n\n"
-        f"Log-loss over calibrated scikit-learn's, geometric mean: {geometric_mean(ratios):.2f}. "
-        f"Accuracy over plain scikit-learn's, mean: {np.mean(gains):+.1f} points."
-    )
+        rows.append([name, shape, *(f"{loss:.3f}" for loss in found.values())])
+    medians = [f"{ratio:.2f}" for ratio in np.median(ratios, axis=0)]
+    rows.append([f"median, over {OURS}'s", "", *medians])
+    return as_table(["table", "rows × features, classes", *found], rows)
+
+
+def times(tables):
+    rows, ratios = [], []
+    for name, (X, y) in tables.items():
+        models = {contender: variants[0] for contender, variants in list(contenders(X).items())[2:]}
+        fits = in_turns([partial(model.fit, X, y) for model in models.values()], 2, pause=0.1)
+        calls = [partial(model.predict_proba, X) for model in models.values()]
+        predictions = in_turns(calls, 2, pause=0.1)
+        ratios.append([time / each[0] for each in (fits, predictions) for time in each])
+        rows.append([name, *map(as_time, [*fits, *predictions])])
+    means = [as_ratio(geometric_mean(column)) for column in zip(*ratios, strict=True)]
+    rows.append([f"geometric mean, over {OURS}'s", *means])
+    header = [f"`{call}`: {name}" for call in ("fit", "predict_proba") for name in models]
+    return as_table(["table", *header], rows)
 
 
 def tables_in(folder):
@@ -98,5 +139,8 @@ if __name__ == "__main__":
     parser.add_argument("folder", nargs="?", type=Path)
     folder = parser.parse_args().folder
     # The tables are taken as they are, IDs included.
-    warnings.filterwarnings("ignore", "Smoothing drowns out")
-    print(quality(tables_in(folder) if folder else other_tables()))
+    warnings.simplefilter("ignore", UserWarning)
+    tables = tables_in(folder) if folder else other_tables()
+    print(losses(tables))
+    if large := {name: (X, y) for name, (X, y) in tables.items() if len(y) >= LEAST_TIMED_ROWS}:
+        print(f"\n{times(large)}")

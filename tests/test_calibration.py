@@ -12,7 +12,7 @@ from support import blobs
 
 import fastgnb
 from fastgnb import GaussianNB, MixedNB
-from fastgnb._tuning.curve import CurveFitter, HeldOut
+from fastgnb._tuning.fitting import CurveFitter, LogLoss, WeightFitter
 
 CURVE = {"scale": 2.0, "power": 1.5, "bias": {0: 0.7, 1: -0.4, 2: 0.1}}
 seeds = st.integers(0, 2**32)
@@ -83,14 +83,14 @@ def drawn_from(scale, power, bias, n_rows, rng):
     classes = (logits + rng.gumbel(size=gaps.shape)).argmax(axis=0)
     counts = np.bincount(classes, minlength=n_classes)
     weights, can_win = np.full(n_rows, 1 / n_rows), np.ones(gaps.shape, bool)
-    return gaps, CurveFitter(HeldOut(classes, weights, can_win, counts, counts / n_rows))
+    return gaps, CurveFitter(LogLoss(classes, weights, can_win, counts), counts / n_rows)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e6])
 def test_the_fit_finds_the_curve_that_drew_the_labels(scale):
     bias = np.array([0.5, -1, 0.5])
     gaps, fitter = drawn_from(scale, 2, bias, 40_000, np.random.default_rng(0))
-    found_scale, found_power, found_bias = fitter.curve(fitter.fit(gaps, None, 1e-12))
+    found_scale, found_power, found_bias = fitter.curve(fitter.fit(gaps, None))
     assert_allclose([found_scale, found_power], [scale, 2], rtol=0.15)
     assert_allclose(found_bias - found_bias.mean(), bias, atol=0.05)
 
@@ -111,9 +111,33 @@ def test_the_derivatives_are_the_objectives(seed, n_classes, n_rows):
 def test_the_fit_converges_from_a_poor_start(seed, n_classes, n_rows):
     rng = np.random.default_rng(seed)
     gaps, fitter = drawn_from(10 ** rng.uniform(-6, 9), 2, rng.normal(size=n_classes), n_rows, rng)
-    found = fitter.fit(gaps, rng.normal(0, 5, 3 + n_classes), 1e-14)
+    found = fitter.fit(gaps, rng.normal(0, 5, 3 + n_classes), 1e-14 * n_rows)
     gradient, hessian = fitter._objective(gaps, found).derivatives()
     assert np.abs(gradient).max() < 1e-6 and np.linalg.eigvalsh(hessian).min() > 0
+
+
+@given(seeds, st.integers(2, 4), st.integers(1, 8))
+def test_feature_weights_are_those_of_a_general_optimiser(seed, n_classes, n_features):
+    optimize = pytest.importorskip("scipy.optimize")
+    rng = np.random.default_rng(seed)
+    classes = np.arange(60) % n_classes
+    costs = rng.exponential(size=(n_features, n_classes, 60)) + rng.exponential(
+        size=(n_classes, 60)
+    )
+    costs[:, classes, np.arange(60)] -= rng.uniform(-0.5, 1, (n_features, 1))
+    loss = LogLoss(classes, np.ones(60), np.ones((n_classes, 60), bool), np.bincount(classes))
+    found = WeightFitter(loss, np.zeros((n_classes, 60)), n_features).fit(costs, None)
+    targets = (60 * np.eye(n_classes)[classes].T + 1 / n_classes) / 61
+
+    def penalised(x):
+        w, bias = x[:n_features], x[n_features:]
+        logits = bias[:, None] - np.tensordot(w, costs, 1)
+        fit = -(targets * (logits - np.logaddexp.reduce(logits))).sum()
+        return fit + 2 * w.var() * len(w) + ((w - 1) ** 2).sum() / 200 + bias @ bias / 2
+
+    bounds = [(0, None)] * n_features + [(None, None)] * n_classes
+    least = optimize.minimize(penalised, np.zeros(len(found)), bounds=bounds).fun
+    assert found[:n_features].min() >= 0 and least - 1e-3 < penalised(found) < least + 0.1
 
 
 @pytest.fixture
@@ -142,6 +166,17 @@ def test_the_diagram_of_many_classes_judges_the_prediction(pyplot):
     ((point,),) = curves_on(fastgnb.plot.calibration(model, X, y, weights, n_bins=1))
     confidence = np.average(model.predict_proba(X).max(axis=1), weights=weights)
     assert_allclose(point, [confidence, model.score(X, y, weights)])
+
+
+def test_the_diagram_of_a_rare_class_spreads_its_points(pyplot):
+    rng = np.random.default_rng(0)
+    y = rng.random(200_000) < 0.005
+    X = rng.normal(1.5 * y)[:, None]
+    ax = fastgnb.plot.calibration(GaussianNB().fit(X, y), X, y)
+    (curve,) = curves_on(ax)
+    assert_allclose(curve[:, 1], curve[:, 0], rtol=0.3)
+    heights = (ax.transData + ax.transAxes.inverted()).transform(curve)[:, 1]
+    assert len(heights) == 10 and np.diff(heights).min() > 0.01 and np.ptp(heights) > 0.5
 
 
 def test_diagrams_share_axes_and_show_names_as_text(pyplot):

@@ -50,7 +50,7 @@ def test_the_best_estimator_is_a_plain_fit_with_the_best_parameters():
     assert_same_choice(tuned, TunedNB(inner.set_params(calibration=None)).fit(X, y))
 
     results = tuned.cv_results_
-    assert {len(column) for column in results.values()} == {18}
+    assert {len(column) for column in results.values()} == {len(results["params"])}
     assert results["params"][results["rank_test_score"].argmin()] == tuned.best_params_
     assert tuned.best_score_ == pytest.approx(results["mean_test_score"].max(), abs=1e-7)
 
@@ -69,14 +69,25 @@ def test_predictions_are_those_of_the_best_estimator(tmp_path):
     assert_array_equal(tuned.feature_importances_, best.feature_importances_)
 
 
-@pytest.mark.parametrize("inner", [GaussianNB, MixedNB])
-def test_scores_are_those_of_models_fitted_on_each_split(inner):
+@pytest.mark.parametrize(
+    ("inner", "given"),
+    [
+        (GaussianNB, {}),
+        (GaussianNB, {"feature_weights": [1, 0, 2, 0.5, 1], "ddof": 1}),
+        (MixedNB, {}),
+        (MixedNB, {"bins": {"b": [0, 1]}}),
+        (MixedNB, {"feature_weights": {"a": 0.5, "colour": 2}}),
+    ],
+)
+def test_scores_are_those_of_models_fitted_on_each_split(inner, given):
     rows, y = records() if inner is MixedNB else blobs(90)
+    for i in range(90 if inner is MixedNB else 0):
+        rows[i]["a"] = None if i % 7 == 0 else np.exp(3 * rows[i]["a"]) * (y[i] > 0)
     rng = np.random.default_rng(1)
     weights = rng.integers(0, 4, 90)
     # They overlap, repeat rows and leave rows out.
     splits = [(rng.integers(0, 80, 70), rng.integers(0, 80, 25)) for _ in range(3)]
-    results = TunedNB(inner(), cv=splits).fit(rows, y, weights).cv_results_
+    results = TunedNB(inner(**given), cv=splits).fit(rows, y, weights).cv_results_
     for params, score in zip(results["params"], results["mean_test_score"], strict=True):
         logs = []
         for train, test in splits:
@@ -124,6 +135,10 @@ def test_weight_zero_is_no_row():
 def test_weights_that_sum_to_one_do_not_weaken_the_calibration():
     X, y = blobs()
     assert_same_choice(TunedNB().fit(X, y, np.full(200, 1 / 200)), TunedNB().fit(X, y))
+    rows, y = records(200)
+    scaled, plain = (TunedNB(MixedNB()).fit(rows, y, w) for w in (np.full(200, 1e-3), None))
+    assert_allclose(scaled.predict_proba(rows), plain.predict_proba(rows), atol=1e-9)
+    assert_allclose(scaled.feature_importances_, plain.feature_importances_, atol=0.02)
 
 
 def test_a_sample_keeps_rare_classes_at_their_frequency():
@@ -147,7 +162,8 @@ def as_container(name, rows):
 @pytest.mark.parametrize("name", ["pandas", "polars", "pyarrow", "pyarrow stream", "duckdb"])
 def test_containers_give_the_same_model(name):
     rows, y = records()
-    tuned = TunedNB(MixedNB()).fit(as_container(name, rows), y)
+    labelled = [row | {"y": label} for row, label in zip(rows, y.tolist(), strict=True)]
+    tuned = TunedNB(MixedNB()).fit(as_container(name, labelled), "y")
     assert_same_choice(tuned, TunedNB(MixedNB()).fit(rows, y))
     assert tuned.feature_names_in_.tolist() == ["a", "colour", "b"]
 
@@ -184,16 +200,17 @@ def test_dask_is_refused():
 def test_a_table_without_numbers_keeps_its_smoothing():
     rows, y = records()
     tuned = TunedNB(MixedNB(var_smoothing=0, alpha=3)).fit([{"c": r["colour"]} for r in rows], y)
-    assert tuned.cv_results_["param_var_smoothing"].tolist() == [0]
+    assert set(tuned.cv_results_["param_var_smoothing"].tolist()) == {0}
     assert tuned.best_estimator_.alpha == 3
 
 
 def test_a_warning_is_given_once():
     rows, y = records()
+    rows[0]["colour"], rows[1]["colour"] = "Red", "red"
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        TunedNB(MixedNB()).fit([row | {"id": f"n{i}"} for i, row in enumerate(rows)], y)
-    assert ["as an ID" in str(each.message) for each in caught] == [True]
+        TunedNB(MixedNB()).fit(rows, y)
+    assert ["'Red'" in str(each.message) for each in caught] == [True]
     assert caught[0].filename == __file__
 
 
@@ -202,7 +219,7 @@ def test_progress_goes_to_standard_error(capsys):
     assert capsys.readouterr() == ("", "")
     TunedNB(verbose=True).fit(*blobs())
     out, err = capsys.readouterr()
-    assert not out and "[TunedNB] 18/18: smoothing='per_feature'" in err
+    assert not out and "[TunedNB] smoothing='per_feature', var_smoothing=0.001: log-loss" in err
 
 
 @pytest.mark.parametrize("distance", [20, 1e8, 1e140])
@@ -288,6 +305,12 @@ def test_a_refused_fit_changes_nothing(parameters, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         tuned.fit(np.arange(len(y))[:, None], y)
     assert all(value is before[name] for name, value in vars(tuned).items())
+
+
+def test_too_many_classes_are_refused():
+    y = np.arange(10_001).repeat(3)
+    with pytest.raises(ValueError, match="at most 10,000 classes, but y has 10,001"):
+        TunedNB().fit(y[:, None], y)
 
 
 def test_subclasses_are_kept_unless_they_learn_in_their_own_way():

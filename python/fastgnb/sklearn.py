@@ -6,8 +6,8 @@ scikit-learn, which takes about a second.
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any
 
 try:
     from sklearn import naive_bayes
@@ -93,6 +93,12 @@ class MixedNB(Autologged, _Convertible, mixed.MixedNB, _SklearnProtocol):
 class TunedNB(Autologged, _Convertible, tuned.TunedNB, _SklearnProtocol):
     __doc__ = _docstring_of(tuned.TunedNB)
     _default_estimator = GaussianNB
+
+    if not TYPE_CHECKING:
+
+        @wraps(tuned.TunedNB.fit)
+        def fit(self, X, y, sample_weight=None, groups=None):
+            return self._fit_and_log(X, y, sample_weight, groups=groups)
 
 
 def register_onnx() -> None:

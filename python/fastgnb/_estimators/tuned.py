@@ -1,4 +1,4 @@
-"""Naive Bayes whose smoothing and calibration are chosen by cross-validation."""
+"""Naive Bayes whose parameters are chosen by cross-validation."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import copy
 import sys
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -16,16 +16,24 @@ from fastgnb._estimators.base import NaiveBayes
 from fastgnb._estimators.gaussian import GaussianNB
 from fastgnb._estimators.mixed import MixedNB
 from fastgnb._estimators.protocol import Classifier
-from fastgnb._input import any_lazy
+from fastgnb._input import is_lazy
 from fastgnb._state import updates
-from fastgnb._tuning.folds import learn_folds
-from fastgnb._tuning.search import Trial, search
-from fastgnb._tuning.splits import check_cv
+from fastgnb._tuning.folds import Data, Folds
+from fastgnb._tuning.search import CHOSEN, Search, Trial
+from fastgnb._tuning.splits import check_cv, make_splits
 from fastgnb._types import Array, File
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
     from fastgnb._estimators.predictor import Predictor
     from fastgnb._inspect.explanation import Explanation
+
+    Wrapped = TypeVar("Wrapped", bound="Tunable", covariant=True, default="Tunable")
+else:
+    from typing import TypeVar
+
+    Wrapped = TypeVar("Wrapped", covariant=True)  # a default needs Python 3.13
 
 Tunable: TypeAlias = GaussianNB | MixedNB
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -33,26 +41,23 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def _delegated(method: Method) -> Method:
     """Give a method that `best_estimator_` answers the docstring that it has there."""
-    text = getattr(GaussianNB, method.__name__).__doc__ or ""
-    # A tuned model has data, or raises.
-    method.__doc__ = text.replace(", or None before any data", "").replace(
-        " It is empty before any data.", ""
-    )
+    method.__doc__ = getattr(NaiveBayes, method.__name__).__doc__
     return method
 
 
-class TunedNB(Classifier):
+class TunedNB(Classifier, Generic[Wrapped]):
     """Naive Bayes with probabilities that can be trusted, and the speed of the plain model.
 
-    It tries 18 smoothings, fits a calibration to each one's out-of-fold predictions, and keeps
-    the pair of least log-loss. On a large X, it compares them on about 10,000 held-out rows.
+    From out-of-fold predictions, it chooses a weight for each feature, the smoothing and a
+    calibration. Around `MixedNB`, it also bins the numbers that no bell curve fits, and decides
+    whether to learn from gaps. On a large X, it compares candidates on about 10,000 rows.
 
     Parameters
     ----------
     estimator : GaussianNB or MixedNB, optional
-        By default, ``GaussianNB()``. It is left as it is. `best_estimator_` has its parameters,
-        but for `smoothing`, `var_smoothing` and `calibration`. If it has priors, the
-        probabilities are calibrated for a population with those priors.
+        By default, ``GaussianNB()``. It is left as it is. Any parameter that is not at its
+        default is kept, except `calibration`. If it has priors, the probabilities are calibrated
+        for a population with those priors.
     cv : int, splitter or iterable of (train, test), default=5
         A number of stratified, shuffled folds, one of scikit-learn's splitters, or row numbers.
     random_state : int, Generator, RandomState or None, default=0
@@ -66,10 +71,10 @@ class TunedNB(Classifier):
         A plain model of all rows, which can also merge and go on learning. It makes
         the predictions and explanations, and is what `save` writes.
     best_params_ : dict
-        Its "smoothing", "var_smoothing" and "calibration".
+        Its parameters that were chosen or kept. With them, its class learns the same model.
     best_score_ : float
-        Its negated out-of-fold log-loss. That is a little optimistic, as the calibration was
-        fitted to the same rows.
+        Its negated out-of-fold log-loss. That is a little optimistic, as the weights and the
+        calibration were fitted to the same rows.
     best_index_ : int
         Its position in `cv_results_`.
     cv_results_ : dict
@@ -82,6 +87,11 @@ class TunedNB(Classifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they were named with strings.
 
+    Notes
+    -----
+    With over 500 features, or over about 4,000 features times classes on a large X, it chooses
+    only the smoothing and the calibration. It takes up to 10,000 classes.
+
     Examples
     --------
     >>> from fastgnb import TunedNB
@@ -90,15 +100,28 @@ class TunedNB(Classifier):
     >>> tuned.predict([[3], [16]]).tolist()
     ['low', 'high']
     >>> sorted(tuned.best_params_)
-    ['calibration', 'smoothing', 'var_smoothing']
+    ['calibration', 'feature_weights', 'smoothing', 'var_smoothing']
     """
 
     # Pickles name the class by its public path.
     __module__ = "fastgnb"
 
     _default_estimator: ClassVar[type[Tunable]] = GaussianNB
-    best_estimator_: Tunable
+    best_estimator_: Wrapped
 
+    @overload
+    def __init__(
+        self: TunedNB[GaussianNB],
+        estimator: None = None,
+        *,
+        cv: Any = 5,
+        random_state: Any = 0,
+        verbose: int = False,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, estimator: Wrapped, *, cv: Any = 5, random_state: Any = 0, verbose: int = False
+    ) -> None: ...
     def __init__(
         self, estimator: Any = None, *, cv: Any = 5, random_state: Any = 0, verbose: int = False
     ) -> None:
@@ -107,17 +130,22 @@ class TunedNB(Classifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the smoothing and a calibration, and learn all rows with them.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the parameters, and learn all rows with them.
 
         Parameters
         ----------
         X : array-like, frame, records or sparse data of shape (n_samples, n_features)
-            The training rows, as the estimator takes them. They are read once.
+            The training rows, as the estimator takes them. They are read once, and held.
         y : array-like of shape (n_samples,), or str
             The labels, or the name of the column of `X` that holds them.
         sample_weight : array-like of shape (n_samples,), or str, optional
-            Frequencies, or the name of their column. A row stays in one fold, whatever its weight.
+            Frequencies, or the name of their column. If all are whole numbers, the copies of a
+            row are shared among the folds, as repeated rows would be. Otherwise, and with
+            `groups` or a splitter, each row stays whole.
+        groups : array-like of shape (n_samples,), or str, optional
+            Each row's group, or the name of their column. A splitter gets them. A number of
+            folds keeps each group in one fold.
 
         Returns
         -------
@@ -127,22 +155,29 @@ class TunedNB(Classifier):
         best = _unfitted_copy(self._inner())
         check_cv(self.cv)
         rng = _generator(self.random_state)
-        if any_lazy(X, y, sample_weight):
+        if any(map(is_lazy, (X, y, sample_weight, groups))):
             raise TypeError(
                 "TunedNB cannot fit Dask collections. Tune on a sample that fits in memory, and "
                 f"then fit {best._name}(**tuned.best_params_) on the whole."
             )
         state, best.calibration = best._state, None
+        settings, kept = state.settings_of(best), _given_parameters(best)
+        free = frozenset(CHOSEN[best._name]) - kept.keys()
+
         self._report("learning the folds")
-        folds = learn_folds(X, y, sample_weight, state.settings_of(best), self.cv, rng)
-        updates.refuse_spare_priors(folds.whole)
-        trials, index = search(folds, self._report)
+        data = Data(X, y, sample_weight, groups, settings)
+        updates.refuse_spare_priors(data.whole)
+        splits = make_splits(self.cv, data.shown, data.classes, data.weights, data.groups, rng)
+        search = Search(Folds(data, splits, "bins" in free, rng), free, self._report)
+        index = search.run()
+        unchosen = {name: getattr(best, name) for name in CHOSEN[best._name]}
+        trials = [Trial(unchosen | params | kept, log_loss) for params, log_loss in search.trials]
         best._take_attributes(copy.deepcopy(trials[index].params))
-        updates.fit(state, folds.whole._replace(settings=state.settings_of(best)))
+        updates.fit(state, data.model_with(state.settings_of(best)))
 
         self.cv_results_, self.best_index_ = _as_results(trials, index), index
         self.best_params_, self.best_score_ = trials[index].params, -trials[index].log_loss
-        self.best_estimator_ = best
+        self.best_estimator_ = cast("Wrapped", best)
         return self
 
     def _inner(self) -> Any:
@@ -178,12 +213,34 @@ class TunedNB(Classifier):
     def score_samples(self, X: Any) -> Array:
         return self._best().score_samples(X)
 
-    @_delegated
     def predict_one(self, x: Any) -> Any:
+        """Predict one row's label.
+
+        Parameters
+        ----------
+        x : sequence of length n_features, mapping or record
+            The row.
+
+        Returns
+        -------
+        label : object
+            The most probable class.
+        """
         return self._best().predict_one(x)
 
-    @_delegated
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
+        """Give one row's probabilities.
+
+        Parameters
+        ----------
+        x : sequence of length n_features, mapping or record
+            The row.
+
+        Returns
+        -------
+        probabilities : dict
+            Each class's probability, by label.
+        """
         return self._best().predict_proba_one(x)
 
     @_delegated
@@ -219,8 +276,25 @@ class TunedNB(Classifier):
 
     @property
     def feature_importances_(self) -> Array:
-        """How well each feature alone separates the classes."""
+        """How well each feature separates the classes, times its weight."""
         return self._best().feature_importances_
+
+    def get_metadata_routing(self) -> Any:
+        """Give the metadata that each method asks of scikit-learn's routers.
+
+        Returns
+        -------
+        request : sklearn.utils.metadata_routing.MetadataRequest
+            As set by `set_fit_request` and its like. By default, `fit` asks for `groups` if the
+            splitter does.
+        """
+        from sklearn.utils.metadata_routing import get_routing_for_object
+
+        request = super().get_metadata_routing()
+        if request.fit.requests.get("groups") is None:
+            is_wanted = bool(get_routing_for_object(self.cv).consumes("split", ["groups"]))
+            request.fit.add_request(param="groups", alias=is_wanted)
+        return request
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
@@ -254,6 +328,17 @@ def _unfitted_copy(estimator: Any) -> Tunable:
         estimator._own_attributes() | copy.deepcopy(estimator.get_params(deep=False))
     )
     return twin
+
+
+def _given_parameters(estimator: Tunable) -> dict[str, Any]:
+    """The parameters that are not at their defaults."""
+    defaults = (MixedNB if isinstance(estimator, MixedNB) else GaussianNB)().get_params()
+    values = {name: getattr(estimator, name) for name in defaults}
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and (defaults[name] is None or value != defaults[name])
+    }
 
 
 def _generator(random_state: Any) -> np.random.Generator:

@@ -49,12 +49,15 @@ class Autologged:
             self : object
                 The fitted model.
             """
+            return self._fit_and_log(X, y, sample_weight)
+
+        def _fit_and_log(self, X, y, sample_weight, **others):
             # autolog loads this module.
             if "mlflow.sklearn" not in sys.modules or _logging.get() is not None:
-                return super().fit(X, y, sample_weight)
+                return super().fit(X, y, sample_weight, **others)
             token = _logging.set(self)
             try:
-                super().fit(X, y, sample_weight)
+                super().fit(X, y, sample_weight, **others)
                 # MLflow would gather a Dask collection in memory, and a stream is used up.
                 if all(map(_can_reread, (X, y, sample_weight))):
                     X, y, sample_weight = take_targets(X, y, sample_weight)

@@ -1,1 +1,1 @@
-"""Choosing the smoothing and a calibration by cross-validation."""
+"""Choosing feature weights, bins, the smoothing and a calibration by cross-validation."""

@@ -1,8 +1,8 @@
-"""Which rows each split trains on, and which it holds out."""
+"""Which rows each split trains on, which it holds out, and which of those are scored."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -14,11 +14,24 @@ EXPECTED_CV = (
     "The 'cv' parameter of TunedNB must be a number of folds of at least 2, a splitter, "
     "or an iterable of (train, test) pairs of row numbers"
 )
+# Past this, every float is a whole number.
+LARGEST_COUNT = 2**53
 
 
 class Split(NamedTuple):
-    training: Array  # for each row, how many times it is trained on
+    training: Array  # each row's weight in training
     held_out: Array  # row numbers, ascending
+    frequencies: Array  # the weight that is held out of each of those
+
+
+class Sample(NamedTuple):
+    """Held-out rows, split after split. A row appears once for each split that holds it out."""
+
+    rows: Array
+    classes: Array
+    weights: Array  # relative ones, with those of the rows that each stands for
+    by_split: list[slice]
+    counts: Array  # (n_classes,): how many observations each class's rows amount to
 
 
 def check_cv(cv: Any) -> None:
@@ -32,39 +45,92 @@ def check_cv(cv: Any) -> None:
         raise ValueError(f"{EXPECTED_CV}. Got {cv!r}.")
 
 
-def stratified_folds(
-    classes: Array, weights: Array | None, n_folds: int, rng: np.random.Generator
+def make_splits(
+    cv: Any, X: Any, classes: Array, weights: Array, groups: Array | None, rng: np.random.Generator
 ) -> list[Split]:
-    """Deal the shuffled rows to the folds in turn, class after class, skipping weight 0."""
-    rows = np.arange(len(classes)) if weights is None else np.flatnonzero(weights)
-    if len(rows) < n_folds:
-        raise ValueError(
-            f"Too little data for cross-validation: cv={n_folds} needs at least {n_folds} rows of "
-            f"positive weight, but n_samples={len(rows)}. Lower cv, or use the estimator untuned."
-        )
-    rng.shuffle(rows)
-    rows = rows[classes[rows].argsort(kind="stable")]
-    splits = []
-    for fold in range(n_folds):
-        is_trained_on = np.ones(len(classes), bool)
-        is_trained_on[rows[fold::n_folds]] = False
-        splits.append(Split(is_trained_on, np.flatnonzero(~is_trained_on)))
+    """The splits that hold out any weight. X is only for a splitter to look at."""
+    if not isinstance(cv, Integral):
+        if hasattr(cv, "split"):
+            cv = cv.split(X, classes.astype(np.intp), *([] if groups is None else [groups]))
+        splits = _given_splits(cv, weights)
+    elif groups is None:
+        splits = _row_folds(classes, weights, int(cv), rng)
+    else:
+        splits = _group_folds(classes, weights, groups, int(cv), rng)
+    splits = [split for split in splits if len(split.held_out)]
+    if not splits:
+        raise ValueError("Too little data for cross-validation: cv holds out no row with weight.")
     return splits
 
 
-def given_splits(pairs: Iterable[Any], n_rows: int, weights: Array | None) -> list[Split]:
+def _row_folds(
+    classes: Array, weights: Array, n_folds: int, rng: np.random.Generator
+) -> list[Split]:
+    """Stratified folds. Weights that are all whole numbers are counts of rows, which part ways."""
+    rows = np.flatnonzero(weights > 0)
+    are_counts = 1 < weights.max() <= LARGEST_COUNT and (weights == np.floor(weights)).all()
+    _require(n_folds, weights.sum() if are_counts else len(rows), "rows", "n_samples")
+    folds = _dealt(rows, classes, n_folds, rng)
+    if not are_counts:
+        return [_holding_out(folds == fold, weights) for fold in range(n_folds)]
+    # At random, since equal parts would repeat the training rows' noise in the held-out ones.
+    counts = np.zeros((len(weights), n_folds))
+    counts[rows] = rng.multinomial(weights[rows].astype(np.int64) - 1, [1 / n_folds] * n_folds)
+    counts[rows, folds[rows]] += 1
+    return [Split(weights - held, np.flatnonzero(held), held[held > 0]) for held in counts.T]
+
+
+def _group_folds(
+    classes: Array, weights: Array, groups: Array, n_folds: int, rng: np.random.Generator
+) -> list[Split]:
+    """Folds of whole groups, stratified by the rarest class that each group has."""
+    has_weight = weights > 0
+    ranks = np.bincount(classes, weights).argsort(kind="stable").argsort()
+    rarest = np.full(groups.max() + 1, len(ranks))
+    np.minimum.at(rarest, groups[has_weight], ranks[classes[has_weight]])
+    present = np.flatnonzero(rarest < len(ranks))
+    _require(n_folds, len(present), "groups", "n_groups")
+    folds = _dealt(present, rarest, n_folds, rng)[groups]
+    return [_holding_out(has_weight & (folds == fold), weights) for fold in range(n_folds)]
+
+
+def _require(n_folds: int, n_items: float, items: str, name: str) -> None:
+    if n_items < n_folds:
+        raise ValueError(
+            f"Too little data for cross-validation: cv={n_folds} needs at least {n_folds} {items} "
+            f"of positive weight, but {name}={n_items:g}. Lower cv, or use the estimator untuned."
+        )
+
+
+def _dealt(items: Array, strata: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """Deal the shuffled items to the folds in turn, stratum after stratum. The rest get -1."""
+    items = rng.permutation(items)
+    items = items[strata[items].argsort(kind="stable")]
+    folds = np.full(len(strata), -1, np.int32)
+    for fold in range(n_folds):
+        folds[items[fold::n_folds]] = fold
+    return folds
+
+
+def _holding_out(is_held_out: Array, weights: Array) -> Split:
+    rows = np.flatnonzero(is_held_out)
+    return Split(weights * ~is_held_out, rows, weights[rows])
+
+
+def _given_splits(pairs: Iterable[Any], weights: Array) -> list[Split]:
     """Check index pairs, which may overlap, repeat rows and leave rows out."""
-    splits = []
+    splits, n_rows = [], len(weights)
     for pair in pairs:
         try:
             train, test = pair
         except (TypeError, ValueError):
             raise ValueError(f"{EXPECTED_CV}. It gave {pair!r:.200}.") from None
         times = np.bincount(_row_numbers(train, n_rows), minlength=n_rows)
-        held_out = np.sort(_row_numbers(test, n_rows))
-        if weights is not None:
-            held_out = held_out[weights[held_out] > 0]
-        splits.append(Split(times.astype(np.min_scalar_type(times.max())), held_out))
+        rows = np.sort(_row_numbers(test, n_rows))
+        rows = rows[weights[rows] > 0]
+        with np.errstate(over="ignore"):  # learning refuses a total that is too large
+            training = weights * times.astype(np.min_scalar_type(times.max()))
+        splits.append(Split(training, rows, weights[rows]))
     if not splits:
         raise ValueError("cv gave no splits. A generator serves only one fit: make it a list.")
     return splits
@@ -80,3 +146,56 @@ def _row_numbers(given: Any, n_rows: int) -> Array:
     if (outside := rows[(rows < -n_rows) | (rows >= n_rows)]).size:
         raise ValueError(f"cv names row {outside[0]}, but there are only {n_rows:,} rows.")
     return rows.astype(np.intp) % n_rows
+
+
+def draw_sample(
+    splits: Sequence[Split],
+    classes: Array,
+    weights: Array,
+    can_win: Array,
+    size: int,
+    rng: np.random.Generator,
+) -> Sample:
+    """About `size` of the held-out rows whose class their split can predict. The rest tell nothing.
+
+    `can_win` has a row for each split, and a column for each class.
+    """
+    kept = [wins[classes[split.held_out]] for split, wins in zip(splits, can_win, strict=True)]
+    rows = np.concatenate([split.held_out[at] for split, at in zip(splits, kept, strict=True)])
+    if len(rows) == 0:
+        raise ValueError(
+            "Too little data for cross-validation: no held-out row has a class that its split "
+            "was trained on. Classes need at least two rows, in different folds."
+        )
+    held = np.concatenate([split.frequencies[at] for split, at in zip(splits, kept, strict=True)])
+    ends = np.cumsum([0, *map(np.count_nonzero, kept)])
+    shares = np.maximum(held / held.max(), np.finfo(float).tiny)
+    if len(rows) > size:
+        chosen, shares = _thinned(classes[rows], shares, size, rng)
+        rows, held, ends = rows[chosen], held[chosen], chosen.searchsorted(ends)
+
+    # A row counts once, however many splits hold it out.
+    totals = np.bincount(rows, held)
+    distinct = np.flatnonzero(totals > 0)
+    frequencies = np.minimum(totals[distinct], weights[distinct])
+    counts = observations(classes[distinct], frequencies, can_win.shape[1])
+    return Sample(rows, classes[rows], shares, list(map(slice, ends[:-1], ends[1:])), counts)
+
+
+def observations(classes: Array, weights: Array, n_classes: int) -> Array:
+    """Each class's frequency. Weights that were scaled down do not make its rows fewer."""
+    totals, n_rows = (np.bincount(classes, each, n_classes) for each in (weights, weights > 0))
+    return np.maximum(totals, n_rows)
+
+
+def _thinned(
+    classes: Array, weights: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The positions of about `size` rows, and weights that keep each class's total."""
+    totals = np.bincount(classes, weights)
+    # Half of the sample is shared out by weight, and half equally, which keeps rare classes whole.
+    quotas = size * (totals / totals.sum() + 1 / np.count_nonzero(totals)) / 2
+    chances = weights / np.where(totals > 0, totals, 1)[classes] * quotas[classes]
+    kept = np.flatnonzero(rng.random(len(classes)) < chances)
+    classes, weights = classes[kept], weights[kept] / np.minimum(chances[kept], 1)
+    return kept, weights / np.bincount(classes, weights)[classes] * totals[classes]
