@@ -67,8 +67,9 @@ def test_the_table():
         "size          -8      5          1 ± 1           5 ± 1",
         "(priors)      +0",
         "* a variance here is mostly smoothing",
+        "P(no) = 0.8866, P(yes) = 0.1134",
     ]
-    assert len(str(GaussianNB().fit(*blobs(50, 64)).explain([0] * 64)).splitlines()) == 19
+    assert len(str(GaussianNB().fit(*blobs(50, 64)).explain([0] * 64)).splitlines()) == 20
 
 
 def test_names_stay_text():
@@ -128,6 +129,7 @@ def test_levels_and_their_shares(mixed):
         "colour      +1.05                  r                  57.1%                    20%",
         "shape          +0  <square> (unseen)",
         "(priors)  +0.6931",
+        "P(A) = 0.9968, P(B) = 0.003195",
     ]
     assert "<square>" not in e._repr_html_()
     assert_allclose(e.shares[:, 0], [4 / 7, 1 / 5])
@@ -148,7 +150,95 @@ def test_a_calibrated_explanation_says_so():
     model = GaussianNB(calibration={"scale": 1, "power": 1}).fit(D, D_LABELS)
     e = model.explain([5])
     assert (e.log_odds, e.calibrated_log_odds) == pytest.approx((8, math.log(9)))
-    assert repr(e).startswith("1 versus 0: raw log-odds +8 (calibrated: +2.197)")
+    assert repr(e).splitlines() == [
+        "1 versus 0: log-odds +2.197",
+        "feature        effect  value  1: mean ± sd  0: mean ± sd",
+        "x0                 +8      5         5 ± 1         1 ± 1",
+        "(priors)           +0",
+        "(calibration)  -5.803",
+        "P(1) = 0.9, P(0) = 0.1",
+    ]
+
+
+@given(
+    st.integers(0, 2**32), st.integers(2, 4), st.sampled_from([None, {}, {"scale": 2, "power": 3}])
+)
+def test_the_parts_add_up_to_the_served_probabilities(seed, n_classes, curve):
+    rng = np.random.default_rng(seed)
+    X, y = blobs(60, 4, n_classes, seed)
+    X[:, 3] = X[:, 3] > 0
+    X[rng.random(X.shape) < 0.2] = np.nan
+    model = MixedNB(
+        categorical_features=[3],
+        bins={1: [-1, 0, 1]},
+        missing="learn",
+        feature_weights=rng.integers(0, 4, 4) / 2,
+        var_smoothing=0.01,
+        calibration=None
+        if curve is None
+        else curve | {"bias": dict(enumerate(rng.normal(size=4)))},
+    ).fit(X, y)
+    for x, log_proba in zip(X[:5], model.predict_log_proba(X[:5]), strict=True):
+        e = model.explain(x)
+        served = log_proba[[e.label, e.versus]]
+        assert_allclose([e.probability, e.versus_probability], np.exp(served), atol=1e-9)
+        assert e.prior + e.contributions.sum() == pytest.approx(e.log_odds, abs=1e-9)
+        assert e.log_odds + e.calibration == pytest.approx(served[0] - served[1], abs=1e-8)
+        joint = model.predict_joint_log_proba([x])[0]
+        assert e.log_odds == pytest.approx(joint[e.label] - joint[e.versus], abs=1e-8)
+
+
+def test_bins_weights_and_learnt_gaps_are_shown():
+    model = MixedNB(bins={0: [5]}, missing="learn", feature_weights=[2])
+    model.fit([[1], [2], [3], [10], [2], [11], [None], [20]], list("AAAABBBC"))
+    assert repr(model.explain([5], "A", "B")).splitlines() == [
+        "A versus B: log-odds +1.366",
+        "feature    effect  weight   value  A: share  B: share",
+        "x0         +1.078       2  5: ≤ 5     57.1%     33.3%",
+        "(priors)  +0.2877",
+        "P(A) = 0.7674, P(B) = 0.1959, other classes 0.03672",
+    ]
+    assert model.explain([6]).bins.ravel().tolist() == [5, np.inf]
+    gap = model.explain([None], "A", "B")
+    assert gap.contributions[0] == pytest.approx(2 * math.log(3 / 7))
+    assert np.isnan(gap.bins).all() and not gap.unseen.any()
+
+
+def test_importances_follow_the_weights():
+    X, y = blobs()
+    weights = np.array([0, 1, 2, 0.5, 1])
+    plain, weighted = (
+        MixedNB(bins={2: [0]}, feature_weights=w).fit(X, y).feature_importances_
+        for w in (None, weights)
+    )
+    assert_allclose(weighted, plain * weights / (plain @ weights))
+
+
+@pytest.mark.parametrize("options", [{}, {"bins": {1: [0, 1, 2]}}, {"categorical_features": [1]}])
+def test_a_column_of_mostly_gaps_is_unimportant(options):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 10_000)
+    X = rng.normal(y[:, None] * [1, 2]).round()
+    X[rng.random(10_000) < 0.99, 1] = np.nan
+    assert MixedNB(**options).fit(X, y).feature_importances_[0] > 0.9
+
+
+def test_gaps_that_tell_the_class_are_important_once_learnt():
+    y = np.arange(1000) % 2
+    X = np.random.default_rng(0).normal(y[:, None] * [0.5, 0])
+    X[1::2, 1] = np.nan
+    skipped, learnt = (MixedNB(bins={1: [0]}, missing=m).fit(X, y) for m in ("ignore", "learn"))
+    assert skipped.feature_importances_[1] == 0 and learnt.feature_importances_[1] > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+@pytest.mark.parametrize("n_levels", [200, 5000, 10**9])
+@pytest.mark.parametrize("alpha", [1, 1e-3])
+def test_noise_with_many_levels_is_unimportant(n_levels, alpha):
+    rng = np.random.default_rng(0)
+    y = rng.random(50_000) < 0.01
+    X = np.column_stack([rng.normal(1.5 * y), rng.zipf(1.3, 50_000) % n_levels])
+    assert MixedNB(categorical_features=[1], alpha=alpha).fit(X, y).feature_importances_[1] < 0.02
 
 
 @pytest.mark.parametrize("effect", [0.02, 0.2, 0.45])

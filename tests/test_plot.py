@@ -49,6 +49,35 @@ def test_the_bars_add_up():
     assert sum(lengths) == pytest.approx(e.log_odds)
 
 
+@pytest.mark.parametrize("inner", [GaussianNB, MixedNB])
+def test_a_tuned_models_bars_end_in_its_probability(inner):
+    X, y = blobs(300, 20, 2)
+    tuned = fastgnb.TunedNB(inner()).fit(np.exp(X), y)
+    ax = fastgnb.plot.explanation(tuned.explain(np.exp(X[0]), label=1))
+    served = tuned.predict_proba_one(np.exp(X[0]))[1]
+    assert 1 / (1 + np.exp(-sum(bar.get_width() for bar in ax.patches))) == pytest.approx(served)
+    assert f"P(1) = {served:.4g}" in ax.get_title()
+
+
+def test_bins_are_drawn_with_readable_numbers():
+    amounts = np.array([0, 0, 5e4, np.nan, 0, 3e6, 3e6, 3e6])
+    bins = {0: [0, 2.5e6], 1: np.arange(1, 11) * 2.5e5}
+    model = MixedNB(bins=bins, missing="learn", feature_weights=[1, 0.5, 1])
+    few, many, curves = fastgnb.plot.densities(
+        model.fit(np.c_[amounts, amounts, amounts], [0] * 4 + [1] * 4)
+    )
+    few.figure.draw_without_rendering()
+    names = [text.get_text() for text in few.get_yticklabels()]
+    assert names == ["≤ 0", "(0, 2.5M]", "> 2.5M", "(gap)"]
+    np.testing.assert_allclose(
+        [8 * bar.get_width() for bar in few.patches], [3, 2, 1, 2, 2, 1, 4, 1]
+    )
+    np.testing.assert_allclose(7 * many.patches[1].get_data().values, [2, *[0] * 9, 4])
+    assert [text.get_text() for text in many.get_xticklabels()] == ["250k", "1.5M", "2.5M", "(gap)"]
+    assert many.get_xlabel() == "weight 0.5"
+    assert "5M" in [text.get_text() for text in curves.get_xticklabels()]
+
+
 def test_a_model_is_no_explanation():
     with pytest.raises(TypeError, match=r"model.explain\(x\), got GaussianNB"):
         fastgnb.plot.explanation(GaussianNB().fit(D, D_LABELS))

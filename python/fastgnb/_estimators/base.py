@@ -502,7 +502,7 @@ class NaiveBayes(Classifier):
         >>> why.label, why.contributions.round(2).tolist()
         ('b', [2.0, -0.69])
         """
-        from fastgnb._inspect.explain import explain
+        from fastgnb._inspect.explanation import explain
 
         return explain(self._plain_snapshot("explain"), x, label, versus)
 
@@ -536,13 +536,13 @@ class NaiveBayes(Classifier):
 
     @property
     def feature_importances_(self) -> Array:
-        """How well each feature alone separates the classes.
+        """How well each feature alone separates the classes, times its weight.
 
         An ndarray of shape (n_features,) that sums to 1, or is all zeros if none does.
         """
         from fastgnb._inspect.importance import feature_importances
 
-        return feature_importances(self._state.snapshot())
+        return feature_importances(self._state)
 
     def _refuse_overrides(self, method: str, hooks: frozenset[str]) -> None:
         if hooks:

@@ -25,6 +25,11 @@ def widest_inches(artists: Sequence[Any]) -> float:
     return float(max((a.get_window_extent().width / a.figure.dpi for a in artists), default=0))
 
 
+def as_percent(share: float, _position: object) -> str:
+    """A tick's label."""
+    return f"{100 * share:g}%"
+
+
 def class_style(k: int) -> dict[str, Any]:
     """How to draw the k-th class's line. The colours repeat after ten."""
     return {"color": f"C{k}", "linestyle": ("-", "--", ":", "-.")[k // 10 % 4]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +19,7 @@ from fastgnb._input import (
     unite,
 )
 from fastgnb._inspect.explanation import as_text
-from fastgnb._inspect.figures import add_legend, class_style, new_figure
+from fastgnb._inspect.figures import add_legend, as_percent, class_style, new_figure
 from fastgnb._model.learn import check_lengths
 from fastgnb._model.model import require_weight
 from fastgnb._types import Array
@@ -33,6 +34,8 @@ Z = 1.96
 MOST_NAME_CHARACTERS = 20
 # One for each colour. More could not be told apart.
 MOST_CURVES = 10
+# Nearly all predictions for a rarer class would share the first bin of equal width.
+RARE_SHARE = 0.05
 
 
 class Bins(NamedTuple):
@@ -44,16 +47,49 @@ class Bins(NamedTuple):
     high: Array
 
 
-def draw_calibration(
+def calibration(
     model: Any,
     X: Any,
     y: Any,
-    sample_weight: Any,
-    labels: Any,
-    n_bins: int,
-    name: str | None,
-    ax: Axes | None,
+    sample_weight: Any = None,
+    *,
+    labels: Any = None,
+    n_bins: int = 10,
+    name: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
+    """Draw a reliability diagram: how often predictions of each probability come true.
+
+    Probabilities that can be trusted lie on the diagonal. To compare models, draw them on
+    the same axes.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted model with `predict_proba` and `classes_`.
+    X : array-like, frame, records or sparse data of shape (n_samples, n_features)
+        Rows that the model was not trained on.
+    y : array-like of shape (n_samples,), or str
+        Their true labels, or the name of the column of `X` that holds them.
+    sample_weight : array-like of shape (n_samples,), or str, optional
+        Frequencies, or the name of their column.
+    labels : label or sequence of labels, optional
+        Up to ten classes that each get a curve. By default there is one: for the second of two
+        classes, or else for each row's most probable class.
+    n_bins : int, default=10
+        The number of bins, of equal width. Each one with any rows gets a point. For a class of
+        under 5% of the rows, the bins expect equally many of its cases, and the axes are
+        logarithmic.
+    name : str, optional
+        The model's name in the legend.
+    ax : Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    ax : Axes
+        The axes drawn on.
+    """
     if not isinstance(n_bins, Integral) or n_bins < 1:
         raise ValueError(f"n_bins must be an integer of at least 1. Got {n_bins!r}.")
     if any_lazy(X, y, sample_weight):
@@ -79,8 +115,13 @@ def draw_calibration(
     ax = ax or new_figure(6, 6).add_subplot()
     prefix = "" if name is None else f"{as_text(name, MOST_NAME_CHARACTERS)}: "
     for text, k in subjects:
-        predicted = probabilities[np.arange(len(truth)), k]
-        _draw_curve(ax, _binned(predicted, truth == k, weights, n_bins), prefix + text)
+        predicted, came_true = probabilities[np.arange(len(truth)), k].astype(float), truth == k
+        share = np.average(came_true, weights=weights)
+        is_rare = 0 < share < RARE_SHARE
+        bins = _by_cases(predicted, weights, n_bins) if is_rare else _by_width(predicted, n_bins)
+        _draw_curve(ax, _summed(bins, predicted, came_true, weights), prefix + text)
+        if is_rare:
+            _make_logarithmic(ax, share)
     _draw_legend(ax)
     return ax
 
@@ -105,8 +146,19 @@ def _chosen(labels: Any, classes: Classes) -> list[int]:
     return positions
 
 
-def _binned(predicted: Array, came_true: Array, weights: Array, n_bins: int) -> Bins:
-    bins = np.minimum(predicted * n_bins, n_bins - 1).astype(np.intp)
+def _by_width(predicted: Array, n_bins: int) -> Array:
+    return np.asarray(np.minimum(predicted * n_bins, n_bins - 1), np.intp)
+
+
+def _by_cases(predicted: Array, weights: Array, n_bins: int) -> Array:
+    """Bins that expect equally many cases, and so are judged about equally well."""
+    _, positions = np.unique(predicted, return_inverse=True)
+    expected = np.bincount(positions, weights * predicted)
+    middles = expected.cumsum() - expected / 2
+    return np.asarray(_by_width(middles / (expected.sum() or 1), n_bins)[positions])
+
+
+def _summed(bins: Array, predicted: Array, came_true: Array, weights: Array) -> Bins:
     totals = np.bincount(bins, weights)
     has_weight = totals > 0
     n = totals[has_weight]
@@ -125,12 +177,24 @@ def _curves(ax: Axes) -> list[Any]:
 def _draw_curve(ax: Axes, bins: Bins, label: str) -> None:
     n_drawn = len(_curves(ax))
     if n_drawn == 0:
-        ax.axline((0, 0), (1, 1), color="0.6", linewidth=1, linestyle="--", zorder=0)
+        ax.plot([0, 1], [0, 1], color="0.6", linewidth=1, linestyle="--", zorder=0)
         ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
         ax.set(xlabel="predicted probability", ylabel="observed share, with 95% interval")
     style = class_style(n_drawn)
     ax.vlines(bins.predicted, bins.low, bins.high, color=style["color"], linewidth=1, alpha=0.45)
     ax.plot(bins.predicted, bins.observed, marker="o", ms=4, gid=CURVE_ID, label=label, **style)
+
+
+def _make_logarithmic(ax: Axes, share: float) -> None:
+    """Axes that reach well below a class's share, and then run straight to 0."""
+    least = 10.0 ** math.floor(math.log10(share) - 0.5)
+    if ax.get_xscale() == "symlog":
+        least = min(least, ax.xaxis.get_transform().linthresh)  # type: ignore[attr-defined]
+    ax.set_xscale("symlog", linthresh=least, linscale=0.5)
+    ax.set_yscale("symlog", linthresh=least, linscale=0.5)
+    ax.set(xlim=(-least / 5, 1.2), ylim=(-least / 5, 1.2))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(as_percent)
 
 
 def _draw_legend(ax: Axes) -> None:

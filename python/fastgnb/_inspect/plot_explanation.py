@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastgnb._inspect.explanation import Explanation, as_text, headline, largest_first, value_text
+from fastgnb._inspect.explanation import (
+    Explanation,
+    as_text,
+    closing_effects,
+    headline,
+    largest_first,
+    outcome,
+    value_text,
+)
 from fastgnb._inspect.figures import AS_TEXT, new_figure, widest_inches
 
 if TYPE_CHECKING:
@@ -17,26 +25,46 @@ if TYPE_CHECKING:
 # A bar this many times the median one would hide the others on a linear axis.
 LOG_AXIS_RATIO = 100
 LEAST_AXES_INCHES = 5
-LINE_CHARACTERS = 48
+LINE_CHARACTERS = 60
 
 
-def draw_explanation(e: Explanation, max_features: int, ax: Axes | None) -> Axes:
+def explanation(
+    explanation: Explanation, max_features: int = 15, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the largest contributions as bars, then the rest, the priors and any calibration.
+
+    The bars add up to the log-odds in the title, which also gives the probabilities. A bar is
+    hatched where a variance is mostly smoothing.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        What `explain` returned.
+    max_features : int, default=15
+        How many features get a bar of their own.
+    ax : Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    ax : Axes
+        The axes drawn on.
+    """
+    e = explanation
     if not isinstance(e, Explanation):
         raise TypeError(f"Expected the result of model.explain(x), got {type(e).__name__}.")
     if max_features < 1:
         raise ValueError(f"max_features must be at least 1. Got {max_features}.")
     shown, others = largest_first(e, max_features)
-    names = [f"{as_text(e.feature_names[j], 24)} = {value_text(e, j, 4, 20)}" for j in shown]
+    names = [f"{as_text(e.feature_names[j], 24)} = {value_text(e, j, 6, 20)}" for j in shown]
     effects = e.contributions[shown].tolist()
-    if len(others):
-        names.append(f"({len(others)} more)")
-        effects.append(sum(e.contributions[others].tolist()))
-    names.append("(priors)")
-    effects.append(e.prior)
+    for name, effect in closing_effects(e, others):
+        names.append(name)
+        effects.append(effect)
 
     owns_figure = ax is None
     if ax is None:
-        ax = new_figure(LEAST_AXES_INCHES, 1.9 + 0.26 * len(names)).add_subplot()
+        ax = new_figure(LEAST_AXES_INCHES, 2.1 + 0.26 * len(names)).add_subplot()
     lengths = np.nan_to_num(effects).clip(-1e200, 1e200)
     bars = ax.barh(range(len(names)), lengths, color=["C0" if x >= 0 else "C1" for x in lengths])
     for bar, j in zip(bars, shown, strict=False):
@@ -46,7 +74,7 @@ def draw_explanation(e: Explanation, max_features: int, ax: Axes | None) -> Axes
     ax.set_yticks(range(len(names)), names, **AS_TEXT)
     ax.set_ylim(len(names) - 0.4, -0.6)
 
-    quantity = "log-odds" if e.calibrated_log_odds is None else "raw log-odds"
+    quantity = "log-odds"
     sizes = np.abs(lengths)
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
     if sizes.max() > LOG_AXIS_RATIO * typical:
@@ -58,7 +86,11 @@ def draw_explanation(e: Explanation, max_features: int, ax: Axes | None) -> Axes
     ax.margins(x=0.2)
     ax.axvline(0, color="0.3", linewidth=0.8)
     # matplotlib's own wrapping would read names as mathematics.
-    ax.set_title(textwrap.fill(headline(e), LINE_CHARACTERS, break_on_hyphens=False), **AS_TEXT)
+    title = [
+        textwrap.fill(text, LINE_CHARACTERS, break_on_hyphens=False)
+        for text in (headline(e), outcome(e, 24))
+    ]
+    ax.set_title("\n".join(title), **AS_TEXT)
     sides = [f"← favours {as_text(e.versus, 24)}", f"favours {as_text(e.label, 24)} →"]
     lines = [quantity, ("      " if len("".join(sides)) <= LINE_CHARACTERS else "\n").join(sides)]
     if e.mostly_smoothing[shown].any():
