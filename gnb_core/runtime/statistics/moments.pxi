@@ -25,8 +25,8 @@ cdef enum:
     # Panels get narrower where a large block would otherwise give fewer tasks than this.
     WANTED_TASKS = 16
     VALUES_PER_WANTED_TASK = 200_000
-    # The sums of more classes times features than this outgrow the L2 cache,
-    MOST_UNGROUPED_CELLS = 20_000
+    # The sums of more classes times features than this crowd the L2 cache,
+    MOST_UNGROUPED_CELLS = 10_000
     # and it pays to jump to the rows of a few classes, if each fills a page of memory.
     NARROWEST_GROUPED_ROW = 512
     # Sums of more cells than this outgrow every cache, so narrow rows get a few groups too.
