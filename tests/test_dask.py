@@ -293,6 +293,18 @@ def test_any_partitioning_gives_the_mixed_model(n_partitions, types):
     assert model.score(lazy, "y") == expected.score(frame, frame.y)
 
 
+@pytest.mark.parametrize("n_partitions", [6, 60])
+def test_weights_bins_and_learnt_gaps(n_partitions):
+    parameters = {"bins": {"size": [-0.5, 0.5]}, "feature_weights": {"colour": 2, "grade": 0.1}}
+    frame = mixed_frame()
+    lazy = dd.from_pandas(frame, n_partitions)
+    model, expected = (MixedNB(missing="learn", **parameters).fit(X, "y") for X in (lazy, frame))
+    assert_array_equal(model.gap_count_, expected.gap_count_)
+    assert_array_equal(model.bin_count_, expected.bin_count_)
+    assert_allclose(model.predict_proba(lazy).compute(), expected.predict_proba(frame))
+    assert_allclose(model.score_samples(lazy).compute(), expected.score_samples(frame))
+
+
 def test_a_column_whose_type_differs_between_partitions(threads):
     text = pd.DataFrame({"colour": ["red", "green"], "y": [0, 1]})
     gaps, numbers = text.assign(colour=np.nan), text.assign(colour=[1.5, 2.5])

@@ -176,11 +176,26 @@ def queries():
     return frame[frame.columns[::-1]]
 
 
-@pytest.mark.parametrize("parameters", [{}, {"calibration": CALIBRATION, "priors": [0, 0.3, 0.7]}])
+BINS = {"amount": [0, 1, 2, 5, 20, 100], "age": [33]}
+WEIGHTS = {"size": 0.5, "amount": 2, "colour": 0.3, "shape": 0, "grade": 1.5}
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"calibration": CALIBRATION, "priors": [0, 0.3, 0.7]},
+        {"bins": BINS, "feature_weights": WEIGHTS},
+        {"bins": BINS | {"size": [0.5]}, "missing": "learn", "calibration": {"bias": {1: 0.7}}},
+        {"feature_weights": WEIGHTS, "missing": "learn", "calibration": CALIBRATION},
+    ],
+)
 def test_a_frame_has_an_input_for_each_column(parameters):
     model = MixedNB(categorical_features=CODED, **parameters).fit(FRAME, LABELS)
     assert_converts(model, queries())
     assert_converts(model, queries().assign(colour=" ", unused=1.0))
+    if "bins" in parameters:
+        assert_converts(model, queries().assign(amount=1e300))
 
 
 def test_a_tuned_model_of_a_table():
@@ -191,6 +206,17 @@ def test_levels_in_one_matrix():
     for columns, kind in [(["colour", "shape"], object), (["size", "grade", "ripe"], float)]:
         X = FRAME[columns].to_numpy(kind)
         assert_converts(MixedNB(categorical_features=[1, -1]).fit(X, LABELS), X)
+
+
+def test_levels_match_in_another_type():
+    frame = pd.DataFrame({"doors": ["2", "4", "5more"], "share": [0.1, 1 / 3, 0.5]})
+    for learnt in (frame, frame.astype({"share": np.float32})):
+        model = MixedNB(categorical_features=["doors", "share"]).fit(learnt, [0, 1, 2])
+        for doors, share in [(int, float), (float, np.float32), (str, float)]:
+            query = pd.DataFrame({"doors": [2, 4, 3], "share": [0.1, 1 / 3, 0.2]})
+            query = query.astype({"doors": doors, "share": share})
+            assert_allclose(model.predict_proba(query).max(axis=1), [2 / 3, 2 / 3, 1 / 3], 1e-6)
+            assert_converts(model, query)
 
 
 def test_names_that_onnx_changes():

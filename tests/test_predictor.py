@@ -2,6 +2,7 @@
 
 import array
 import copy
+import itertools
 import os
 import pickle
 import threading
@@ -211,6 +212,33 @@ def test_levels_are_numbers_or_positions(events, query):
     x = np.array([numbers[name] for name in predictor.feature_names_in_], float)
     assert_same_bits(predictor, x, frozen, query)
     assert_same_bits(predictor, predictor.encode(query), frozen, query)
+
+
+def test_bins_weights_and_learnt_gaps():
+    rows = [[1, "a", 5], [2, "a", 5], [3, None, 6], [10, "b", 5], [2, None, None], [None, None, 6]]
+    model = MixedNB(
+        categorical_features=[2], bins={0: [5]}, feature_weights=[2, 0.5, 1], missing="learn"
+    ).fit(rows, list("AAAABB"))
+    predictor = model.predictor()
+    assert predictor.is_categorical_.tolist() == [False, True, True]
+    for row in itertools.product([5, 6, None], ["b", "new", None], [6, 9, None]):
+        x = [row[0], {"b": 1, "new": -1}.get(row[1]), row[2]]
+        assert_same_bits(predictor, x, model, row)
+        assert_same_bits(predictor, predictor.encode(row), model, row)
+        assert_same_bits(predictor, predictor.encode([row]), model, row)
+    assert proba(predictor, [5, -1, 6])[0] > proba(predictor, [5, np.nan, 6])[0]
+
+
+@pytest.mark.parametrize("learnt", [np.float32, np.float64])
+@pytest.mark.parametrize("asked", [np.float32, np.float64])
+def test_a_float_level_matches_in_either_precision(learnt, asked):
+    levels = np.array([[0.1], [1 / 3], [0.5], [-7], [1e-30]])
+    predictor = MixedNB(categorical_features=[0]).fit(levels.astype(learnt), range(5)).predictor()
+    assert [proba(predictor, x)[k] for k, x in enumerate(levels.astype(asked))] == pytest.approx(
+        [1 / 3] * 5
+    )
+    for unseen in (0.10001, 0.5 + 1e-12, -7 - 1e-12, 0, -1e300, 1e300):
+        assert_allclose(proba(predictor, [unseen]), 0.2)
 
 
 def test_encode():

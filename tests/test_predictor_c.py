@@ -13,7 +13,7 @@ import pytest
 from support import D_LABELS, ROOT, D, blobs, run_code
 
 import fastgnb
-from fastgnb import GaussianNB
+from fastgnb import GaussianNB, MixedNB
 
 USERS = ROOT / "tests/users"
 COMPILER = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()[0]
@@ -57,6 +57,14 @@ def test_a_cython_user(tmp_path):
         user.score(GaussianNB().fit(X, y.astype(str)).predictor(), X, labels, out)
     with pytest.raises(TypeError, match=r"model\.predictor\(\), not a .*GaussianNB"):
         user.score(model, X, labels, out)
+
+    rows = [[1, "a"], [2, "a"], [3, None], [10, "b"], [2, None], [None, None]]
+    model = MixedNB(bins={0: [5]}, feature_weights=[2, 0.5], missing="learn")
+    predictor = model.fit(rows, [0, 0, 0, 0, 1, 1]).predictor()
+    queries = [*rows, [6, "unseen"]]
+    out = np.empty((7, 2))
+    user.score(predictor, np.array([predictor.encode(row) for row in queries]), labels, out)
+    assert out.tolist() == [list(model.predict_proba_one(row).values()) for row in queries]
 
 
 def test_a_c_user(tmp_path):

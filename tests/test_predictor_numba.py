@@ -41,6 +41,16 @@ def test_predict_gives_labels(labels):
     assert [label_of(model.predictor(), x) for x in X] == model.predict(X).tolist()
 
 
+def test_bins_weights_and_learnt_gaps():
+    rows = [[1, "a"], [2, "a"], [3, None], [10, "b"], [2, None], [None, None]]
+    model = MixedNB(bins={0: [5]}, feature_weights=[2, 0.5], missing="learn")
+    predictor = model.fit(rows, [0, 0, 0, 0, 1, 1]).predictor()
+    queries = [*rows, [6, "unseen"]]
+    for row in queries:
+        found = proba_of(predictor, predictor.encode(row), np.empty(2))
+        assert found.tolist() == list(model.predict_proba_one(row).values())
+
+
 def test_labels_without_a_numba_type_have_an_index():
     predictor = GaussianNB().fit(D, np.array([0, 0, 2**70, 2**70], object)).predictor()
     with pytest.raises(numba.TypingError, match="use predict_index"):

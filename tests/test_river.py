@@ -209,6 +209,36 @@ def test_batches_follow_a_subclass_as_rows_do(cls, hook):
     assert model.predict_many(frame)[0] == model.predict_one(x)
 
 
+def test_weights_bins_and_learnt_gaps_as_in_one_fit():
+    rows = [x | {"c": "up" if x["c"] > 0 else "down"} for x, _ in stream()]
+    # "b" and "c" first come late, and then are absent now and then.
+    rows = [x if i > 9 and i % 4 else {"a": x["a"]} for i, x in enumerate(rows)]
+    y = [label for _, label in stream()]
+    parameters = {"feature_weights": {"a": 0.5, "c": 2}, "bins": {"b": [0, 1]}, "missing": "learn"}
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(rows)
+    plain = fastgnb.MixedNB(**parameters).fit(frame, y)
+    one, many = learnt(MixedNB(**parameters), zip(rows, y, strict=True)), MixedNB(**parameters)
+    many.learn_many(frame[["a"]][:10], y[:10])
+    many.learn_many(frame[10:], y[10:])
+    plain.save(file := io.BytesIO())
+    loaded = load(io.BytesIO(file.getvalue()))
+    for model in (one, many, loaded, one.clone(include_attributes=True)):
+        assert_allclose(model.predict_proba_many(frame), plain.predict_proba(frame))
+        for x in rows[8:14]:
+            assert model.predict_proba_one(x) == pytest.approx(plain.predict_proba_one(x))
+    one.mutate({"feature_weights": None})
+    expected = fastgnb.MixedNB(bins=parameters["bins"], missing="learn").fit(frame, y)
+    assert_allclose(one.predict_proba_many(frame), expected.predict_proba(frame))
+
+
+def test_feature_weights_of_gaussians():
+    model = learnt(
+        GaussianNB(feature_weights={"x": 0.5}), [({"x": x}, x > 3) for x in (0, 2, 4, 6)]
+    )
+    assert model.predict_proba_one({"x": 5})[True] == pytest.approx(0.982014, abs=1e-6)
+
+
 @both
 def test_clone(cls):
     model, x = learnt(cls(ddof=1), stream()), {"a": 1}

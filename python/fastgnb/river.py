@@ -171,7 +171,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return set(self._state.parameters_of(self)) - {"categorical_features", "missing"}
+        return set(self._state.parameters_of(self)) - {"categorical_features", "bins", "missing"}
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change parameters at once, for all rows seen. If one is refused, none changes.
@@ -179,7 +179,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
         Parameters
         ----------
         new_attrs : dict
-            The values by name. All but `categorical_features` can change.
+            The values by name. All but `categorical_features`, `bins` and `missing` can change.
         """
         with self._state:
             before = {name: getattr(self, name) for name in self._mutable_attributes}
@@ -209,7 +209,7 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
     ----------
     priors : dict, optional
         The classes' prior probabilities by label. By default, each class's share of the weight.
-    var_smoothing, smoothing, ddof, calibration
+    var_smoothing, smoothing, ddof, calibration, feature_weights
         As in `fastgnb.GaussianNB`.
 
     Examples
@@ -230,6 +230,7 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
         smoothing: Literal["capped", "shared", "per_feature"] = "capped",
         ddof: int = 0,
         calibration: Mapping[str, Any] | None = None,
+        feature_weights: Any = None,
     ) -> None:
         super().__init__(
             priors,
@@ -238,6 +239,7 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
             ddof=ddof,
             missing="ignore",
             calibration=calibration,
+            feature_weights=feature_weights,
         )
 
 
@@ -245,7 +247,7 @@ class MixedNB(RiverNB, mixed.MixedNB):
     """Naive Bayes for a stream of rows with numbers, text and booleans.
 
     It has the other methods and the attributes of `fastgnb.MixedNB`, such as `decay`,
-    `merge`, `explain` and `save`, and always skips gaps.
+    `merge`, `explain` and `save`. An absent name is a gap.
 
     Parameters
     ----------
@@ -253,7 +255,9 @@ class MixedNB(RiverNB, mixed.MixedNB):
         The classes' prior probabilities by label. By default, each class's share of the weight.
     categorical_features : list of str, optional
         The names of further features to take as categorical, such as integer codes.
-    alpha, var_smoothing, smoothing, ddof, calibration
+    missing : {"ignore", "learn"}, default="ignore"
+        Whether a gap is skipped, or is a level of its own in a categorical or binned feature.
+    alpha, var_smoothing, smoothing, ddof, calibration, feature_weights, bins
         As in `fastgnb.MixedNB`.
 
     Examples
@@ -275,7 +279,10 @@ class MixedNB(RiverNB, mixed.MixedNB):
         var_smoothing: float = 1e-9,
         smoothing: Literal["capped", "shared", "per_feature"] = "capped",
         ddof: int = 0,
+        missing: Literal["ignore", "learn"] = "ignore",
         calibration: Mapping[str, Any] | None = None,
+        feature_weights: Any = None,
+        bins: Mapping[Any, Any] | None = None,
     ) -> None:
         super().__init__(
             priors,
@@ -284,7 +291,10 @@ class MixedNB(RiverNB, mixed.MixedNB):
             var_smoothing=var_smoothing,
             smoothing=smoothing,
             ddof=ddof,
+            missing=missing,
             calibration=calibration,
+            feature_weights=feature_weights,
+            bins=bins,
         )
 
 
@@ -299,8 +309,15 @@ def load(path: File) -> Any:
     Returns
     -------
     model : GaussianNB or MixedNB
-        It goes on from the saved one, and skips gaps whatever that did.
+        It goes on from the saved one, and skips any gaps that that refused.
     """
-    model = load_as(path, GaussianNB, MixedNB, fixed={"missing"})
+
+    def gaussian_nb(missing: str, **parameters: Any) -> GaussianNB:
+        return GaussianNB(**parameters)
+
+    def mixed_nb(missing: str, **parameters: Any) -> MixedNB:
+        return MixedNB(missing="learn" if missing == "learn" else "ignore", **parameters)
+
+    model = load_as(path, gaussian_nb, mixed_nb)
     model._follow_parameters()
     return model

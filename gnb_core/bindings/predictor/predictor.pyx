@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport NAN
+from libc.math cimport NAN, isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 
 from fastgnb._core.blocks cimport describe, kind_of
@@ -13,6 +13,7 @@ from fastgnb._core.c_interface cimport (
 )
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, view_of
+from fastgnb._core.rows cimport RowBuffer, Schema
 from fastgnb._core.snapshot cimport Snapshot
 from fastgnb._core.values cimport GAP, is_sequence, read_number
 from interface.tables cimport FLOAT64, PAD, Table, padded
@@ -49,7 +50,7 @@ cdef class RowScorer:
     cdef readonly cnp.ndarray _plain_labels
     cdef list labels
     cdef list kept  # what `model` points into
-    cdef bint is_brief
+    cdef bint is_brief, open_features
     cdef object __weakref__
 
     def __cinit__(self, Snapshot snapshot not None, list readings, cnp.ndarray plain_labels,
@@ -58,6 +59,7 @@ cdef class RowScorer:
         cdef Py_ssize_t n_classes = len(snapshot.classes), n_features = snapshot.schema.n_features
         self._snapshot, self._plain_labels, self.kept = snapshot, plain_labels, []
         self.labels, self.is_brief = snapshot.classes.labels, snapshot.scorer.is_brief(1)
+        self.open_features = snapshot.settings.open_features
         self.model.interface = fastgnb_predictor(
             OLDEST_API_VERSION, FASTGNB_API_VERSION, n_features, n_classes, NULL, predict_index,
             predict_proba)
@@ -86,11 +88,11 @@ cdef class RowScorer:
         cdef FeatureReader* readers = <FeatureReader*>self.keep(
             np.zeros(len(readings) * sizeof(FeatureReader), np.uint8), np.uint8)
         cdef Py_ssize_t j
-        for j, (reading, values, codes, value_by_code, unseen) in enumerate(readings):
+        for j, (reading, edges, codes, value_by_code, unseen) in enumerate(readings):
             readers[j].reading, readers[j].unseen = reading, unseen
             if len(codes):
-                readers[j].n_values, readers[j].n_codes = len(codes), len(value_by_code)
-                readers[j].values = <double*>self.keep(values, np.float64)
+                readers[j].n_codes, readers[j].n_levels = len(codes), len(value_by_code)
+                readers[j].edges = <double*>self.keep(edges, np.float64)
                 readers[j].codes = <int32_t*>self.keep(codes, np.int32)
                 readers[j].value_by_code = <double*>self.keep(value_by_code, np.float64)
         return readers
@@ -181,12 +183,32 @@ cdef class RowScorer:
             message += f" It has {n_out}, and the model {model.interface.n_classes}."
         raise ValueError(message)
 
+    def _encode_plain(self, row):
+        """`encode`, or None for a row that is not plain or has a value that the model refuses."""
+        cdef Schema schema = self._snapshot.schema
+        cdef double[STACK_SCRATCH + PAD] stack
+        heap = heap_for(padded(schema.n_numeric) + len(schema.levels))
+        cdef double* numbers = aligned(stack) if heap is None else start_of(heap)
+        cdef RowBuffer parts = RowBuffer(
+            numbers, <int32_t*>(numbers + padded(schema.n_numeric)), False)
+        if not schema.read_row(row, &parts, False, self.open_features):
+            return None
+        cdef cnp.ndarray x = self.new_row(parts.numbers, parts.codes)
+        cdef double value
+        for value in (<double*>cnp.PyArray_DATA(x))[:schema.n_features]:
+            if isinf(value) or (isnan(value) and not self._snapshot.scorer.skip_gaps):
+                return None
+        return x
+
     @cython.boundscheck(False)  # either may be empty
     def _joined(self, const double[::1] numbers, const int32_t[::1] codes):
         """The row that has these numbers and these codes of levels."""
+        return self.new_row(&numbers[0], &codes[0])
+
+    cdef cnp.ndarray new_row(self, const double* numbers, const int32_t* codes):
         cdef cnp.npy_intp n_features = self.model.interface.n_features
         cdef cnp.ndarray row = cnp.PyArray_EMPTY(1, &n_features, cnp.NPY_DOUBLE, 0)
-        join_row(&self.model, &numbers[0], &codes[0], <double*>cnp.PyArray_DATA(row))
+        join_row(&self.model, numbers, codes, <double*>cnp.PyArray_DATA(row))
         return row
 
     @property

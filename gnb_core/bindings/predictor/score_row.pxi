@@ -1,6 +1,5 @@
 # Scoring one row of numbers without the GIL and without allocating: what is behind fastgnb.h.
 
-from libc.math cimport isinf, isnan
 from libc.stddef cimport ptrdiff_t
 
 from fastgnb._core.c_interface cimport FASTGNB_NOT_FINITE, FASTGNB_OK
@@ -19,10 +18,10 @@ cdef enum Reading:
 # How one value of a row becomes a number or a level's code, and back.
 cdef struct FeatureReader:
     Reading reading
-    Py_ssize_t n_values, n_codes
-    const double* values  # (n_values,), ascending
-    const int32_t* codes  # (n_values,)
-    const double* value_by_code  # (n_codes,)
+    Py_ssize_t n_codes, n_levels
+    const int32_t* codes  # (n_codes,): by position, or by interval. Negative where that is refused.
+    const double* edges  # (n_codes - 1,), between the intervals; for LEVEL_BY_VALUE
+    const double* value_by_code  # (n_levels,)
     double unseen  # a value that is no level's
 
 cdef struct RowModel:
@@ -35,12 +34,12 @@ cdef struct RowModel:
 
 
 cdef inline int32_t code_of_value(const FeatureReader* reader, double value) noexcept nogil:
-    cdef Py_ssize_t half, first = 0, n = reader.n_values
+    cdef Py_ssize_t half, first = 0, n = reader.n_codes
     while n > 1:
         half = n // 2
-        first += half * (reader.values[first + half] <= value)
+        first += half * (reader.edges[first + half - 1] < value)
         n -= half
-    return reader.codes[first] if n and reader.values[first] == value else UNSEEN
+    return reader.codes[first]
 
 
 cdef int split_row(const RowModel* model, Table* table, double* numbers) noexcept nogil:
@@ -62,7 +61,9 @@ cdef int split_row(const RowModel* model, Table* table, double* numbers) noexcep
             codes[n_codes] = GAP
         elif reader.reading == LEVEL_BY_VALUE:
             codes[n_codes] = code_of_value(reader, value)
-        elif 0 <= value < reader.n_values and value == <Py_ssize_t>value:
+            if codes[n_codes] < 0:
+                return FASTGNB_NO_SUCH_LEVEL
+        elif 0 <= value < reader.n_codes and value == <Py_ssize_t>value:
             codes[n_codes] = reader.codes[<Py_ssize_t>value]
         elif value == reader.unseen:
             codes[n_codes] = UNSEEN
@@ -89,7 +90,7 @@ cdef void join_row(
         if code == GAP:
             row[j] = NAN
         else:
-            row[j] = reader.value_by_code[code] if code < reader.n_codes else reader.unseen
+            row[j] = reader.value_by_code[code] if code < reader.n_levels else reader.unseen
 
 
 cdef Py_ssize_t score_row(

@@ -528,11 +528,9 @@ class NaiveBayes(Classifier):
         ('a', 'b')
         """
         from fastgnb._estimators.predictor import Predictor
-        from fastgnb._model.freeze import with_priors
 
         self._refuse_overrides("predictor", self._overrides)
-        snapshot = self._snapshot()
-        return Predictor(snapshot if priors is None else with_priors(snapshot, priors))
+        return Predictor(self._snapshot(), priors)
 
     @property
     def feature_importances_(self) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import Any
 
 from fastgnb._estimators.gaussian import GaussianNB
@@ -32,13 +32,12 @@ def load(path: File) -> Any:
     return load_as(path, GaussianNB, MixedNB)
 
 
-def load_as(path: File, gaussian: type, mixed: type, fixed: Collection[str] = ()) -> Any:
-    """Read a file into one of two classes, whose constructors lack the `fixed` parameters."""
+def load_as(path: File, gaussian: Callable[..., Any], mixed: Callable[..., Any]) -> Any:
+    """Read a file into the estimator that one of two constructors makes of its parameters."""
     from fastgnb._storage import document
 
     def new_estimator(name: str, parameters: dict[str, Any]) -> tuple[Any, State]:
-        cls = gaussian if name == "GaussianNB" else mixed
-        estimator = cls(**{key: value for key, value in parameters.items() if key not in fixed})
+        estimator = (gaussian if name == "GaussianNB" else mixed)(**parameters)
         return estimator, estimator._state
 
     return document.load(path, new_estimator)

@@ -12,10 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgnb._core.predictor import READINGS, RowScorer
+from fastgnb._core.scorer import Calibration, Priors, Scorer
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import UNDECIDED, Classes, Levels, Schema
-from fastgnb._model.freeze import sorted_levels
+from fastgnb._model.estimates import can_win, level_tables
+from fastgnb._model.intervals import level_intervals
 from fastgnb._model.predict import LABEL, numbers_of, predict_block, read_query_row
+from fastgnb._model.review import usable
+from fastgnb._model.settings import check_settings
 from fastgnb._types import Array
 
 AS_NUMBER, AS_GAP, LEVEL_BY_VALUE, LEVEL_BY_POSITION = READINGS
@@ -58,23 +62,31 @@ class Predictor(RowScorer):
     [0.0003, 0.9997]
     """
 
-    __slots__ = ("_categories", "_in_numba")
+    __slots__ = ("_categories", "_known_type", "_numba_texts")
     _categories: list[list[Any]]
-    _in_numba: Any
+    _known_type: Any
+    _numba_texts: Any  # text labels, as compiled code holds them
 
-    def __new__(cls, snapshot: Snapshot | None = None) -> Self:
+    def __new__(cls, snapshot: Snapshot | None = None, priors: Any = None) -> Self:
         if not isinstance(snapshot, Snapshot):
             raise TypeError("A Predictor is made by a fitted model: call model.predictor().")
-        categories, classes = sorted_levels(snapshot), snapshot.classes
+        if priors is not None:
+            snapshot = _with_priors(snapshot, priors)
+        schema, classes = snapshot.schema, snapshot.classes
+        codes = [table.seen_codes() for table in level_tables(snapshot) if table.edges is None]
+        categories = [
+            [levels.values[code] for code in seen.tolist()]
+            for levels, seen in zip(schema.levels, codes, strict=True)
+        ]
         self = super().__new__(
             cls,
             snapshot,
-            _readings(snapshot.schema, categories),
+            _readings(schema, categories, codes),
             _plain_labels(classes),
             _integer_labels(classes),
             os.cpu_count() or 1,
         )
-        self._categories, self._in_numba = categories, None
+        self._categories, self._known_type = categories, None
         return self
 
     def encode(self, row: Any) -> NDArray[np.float64]:
@@ -98,6 +110,8 @@ class Predictor(RowScorer):
         >>> predictor.encode({"size": 2.5, "colour": "red"}).tolist()
         [1.0, 2.5]
         """
+        if (x := self._encode_plain(row)) is not None:
+            return x
         snapshot = self._snapshot
         block = read_query_row(snapshot, row)
         predict_block(snapshot, block, LABEL, snapshot.classes.indices)  # names any bad value
@@ -148,43 +162,81 @@ class Predictor(RowScorer):
     @property
     def _numba_type_(self) -> Any:
         """Numba asks for this when it meets the object, which is when it learns the class."""
-        if self._in_numba is None:
+        if self._known_type is None:
             if "numba" not in sys.modules:
                 raise AttributeError("_numba_type_ needs Numba to be imported.")
-            from fastgnb._interop.numba import type_and_texts
+            from fastgnb._interop.numba import texts_and_type
 
-            self._in_numba = type_and_texts(self._plain_labels, self._snapshot.classes.labels)
-        return self._in_numba[0]
-
-    @property
-    def _numba_texts(self) -> Any:
-        return self._numba_type_ and self._in_numba[1]
+            labels = self._snapshot.classes.labels
+            self._numba_texts, self._known_type = texts_and_type(self._plain_labels, labels)
+        return self._known_type
 
 
-def _readings(schema: Schema, categories: list[list[Any]]) -> list[Any] | None:
+def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
+    """The snapshot under other priors, which are checked as the parameter is."""
+    settings, old = snapshot.settings, snapshot.scorer
+    checked = check_settings(settings.estimator, settings.as_parameters() | {"priors": given})
+    new = checked.priors_for(snapshot.classes)
+    assert new is not None
+    calibration = old.calibration
+
+    def under(priors: Priors, calibration: Calibration | None) -> Snapshot:
+        return snapshot.with_scorer(
+            Scorer(
+                priors,
+                old.densities,
+                old.level_costs,
+                calibration,
+                old.skip_gaps,
+                old.gaussian_weights,
+            )
+        )
+
+    result = usable(under(Priors(old.priors.count, new), calibration))
+    if calibration is None or calibration.scale is None:
+        return result
+
+    # The curve was fitted under the old priors, and would bend a change made before it.
+    # So Bayes' rule comes after it: p(k) is multiplied by the new prior over the old.
+    wins = can_win(result)
+    if (is_new := wins & ~can_win(snapshot)).any():
+        raise ValueError(
+            f"The classes {snapshot.classes.array[is_new]} have a prior of 0 in this calibrated "
+            "model, so they have no probabilities to shift. Give them 0, or calibrate again."
+        )
+    shifts = np.full(len(new), -np.inf)
+    shifts[wins] = np.log(new[wins]) - np.log(old.priors.prior[wins])
+    return under(
+        old.priors, Calibration(calibration.scale, calibration.power, calibration.bias + shifts)
+    )
+
+
+def _readings(schema: Schema, categories: list[list[Any]], codes: list[Array]) -> list[Any] | None:
     """For each feature, how a row gives it. None if all are numbers."""
     if schema.kinds is None or schema.has_only_numbers:
         return None
     readings: list[Any] = [
         (AS_GAP if kind == UNDECIDED else AS_NUMBER, (), (), (), np.nan) for kind in schema.kinds
     ]
-    for j, levels, seen in zip(schema.categorical, schema.levels, categories, strict=True):
-        readings[j] = _level_reading(levels, seen)
+    for i, j in enumerate(schema.categorical):
+        readings[j] = _level_reading(schema.levels[i], categories[i], codes[i])
     return readings
 
 
-def _level_reading(levels: Levels, seen: list[Any]) -> tuple[int, Array, Array, Array, float]:
-    codes = np.array([levels.find(level) for level in seen], np.int32)
+def _level_reading(levels: Levels, seen: list[Any], seen_codes: Array) -> tuple[Any, ...]:
+    """The fields of a `FeatureReader`."""
     # Were numbers passed by position, the levels 1, 2, 3 would silently be misread.
     if all(_fits_float64(level) for level in seen):
         reading, values = LEVEL_BY_VALUE, np.array(seen, np.float64)
+        edges, codes = level_intervals(levels, values)
     else:
         reading, values = LEVEL_BY_POSITION, np.arange(len(seen), dtype=np.float64)
+        edges, codes = np.empty(0), seen_codes
     taken = set(values[values < 0].tolist())
     unseen = next(value for value in count(-1.0, -1.0) if value not in taken)
     value_by_code = np.full(len(levels), unseen)
-    value_by_code[codes] = values
-    return reading, values, codes, value_by_code, unseen
+    value_by_code[seen_codes] = values
+    return reading, edges, codes, value_by_code, unseen
 
 
 def _fits_float64(value: Any) -> bool:

@@ -63,16 +63,16 @@ class PredictorType(types.Type):
         super().__init__(f"fastgnb.Predictor({label}, {version})")
 
 
-def type_and_texts(plain_labels: Array | None, labels: list[Any]) -> tuple[PredictorType, Any]:
-    """A predictor's type, and its labels if they are text. Their length is no part of the type."""
+def texts_and_type(plain_labels: Array | None, labels: list[Any]) -> tuple[Any, PredictorType]:
+    """A predictor's labels if they are text, and its type, in which their length has no part."""
     if all(isinstance(label, str) for label in labels):
         texts = List.empty_list(types.unicode_type)
         for label in labels:
             texts.append(str.__str__(label))  # an enum's value
-        return PredictorType(types.unicode_type), texts
+        return texts, PredictorType(types.unicode_type)
     if plain_labels is None or plain_labels.itemsize > MOST_LABEL_BYTES:
-        return PredictorType(None), None
-    return PredictorType(numba.from_dtype(plain_labels.dtype)), None
+        return None, PredictorType(None)
+    return None, PredictorType(numba.from_dtype(plain_labels.dtype))
 
 
 @register_model(PredictorType)

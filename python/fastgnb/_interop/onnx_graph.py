@@ -7,7 +7,8 @@ the row's scores.
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from skl2onnx.common.data_types import Int64TensorType, StringTensorType
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import GAP_TEXTS, Levels
-from fastgnb._model.estimates import can_win, level_tables
+from fastgnb._model.estimates import LevelTable, can_win, feature_weights, level_tables
+from fastgnb._model.intervals import REFUSED, code_or_refused, level_intervals
 from fastgnb._types import Array
 
 # From this opset on, ReduceMin takes its axes as an input.
@@ -128,19 +130,21 @@ def log_scores(node: Graph, columns: list[Column], snapshot: Snapshot) -> tuple[
         node("Greater", node.count(is_close), 1.0),
         node("Greater", node.count(node("IsNaN", deficits)), 0.0),
     )
-    if scorer.calibration is None:
+    if (calibration := scorer.calibration) is None:
         return node("Neg", deficits), is_unscorable
-    arguments: Any = scorer.calibration.__reduce__()[1]  # its constructor's
-    scale, power, bias = arguments
-    curve = node("Mul", node.log1p(node("Div", deficits, scale)), power)
-    return node("Sub", bias, curve), is_unscorable
+    if calibration.scale is not None:
+        deficits = node(
+            "Mul", node.log1p(node("Div", deficits, calibration.scale)), calibration.power
+        )
+    return node("Sub", calibration.bias, deficits), is_unscorable
 
 
 def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str | None:
     scorer, is_possible = snapshot.scorer, can_win(snapshot)
-    numeric = [columns[j] for j in snapshot.schema.numeric]
+    numeric = snapshot.schema.numeric
+    binned = snapshot.settings.edges_for(snapshot.schema)
     # Text here is a feature that has had only gaps.
-    read = [i for i, column in enumerate(numeric) if not column.is_text]
+    read = [i for i, j in enumerate(numeric) if not (j in binned or columns[j].is_text)]
     if not read:
         return None
     mean, variance = scorer.densities.mean[:, read], scorer.densities.variance[:, read]
@@ -148,11 +152,14 @@ def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> s
     differs = (np.ptp(mean[is_possible], axis=0) > 0) | (np.ptp(variance[is_possible], axis=0) > 0)
     counts = is_possible[:, None] & differs
     variance = np.where(counts, variance, 1)
+    weights = counts * feature_weights(snapshot)[numeric[read]]
 
     # Rows by classes by features. Infinity gives infinity or NaN in every class.
-    X = node("Unsqueeze", node.matrix([numeric[i] for i in read]), [1])
-    scaled = node("Mul", node("Sub", X, np.where(counts, mean, 0)), counts / np.sqrt(2 * variance))
-    costs = node("Add", node("Mul", scaled, scaled), np.log(variance) / 2)
+    X = node("Unsqueeze", node.matrix([columns[j] for j in numeric[read]]), [1])
+    scaled = node(
+        "Mul", node("Sub", X, np.where(counts, mean, 0)), np.sqrt(weights / 2) / np.sqrt(variance)
+    )
+    costs = node("Add", node("Mul", scaled, scaled), weights * np.log(variance) / 2)
     if scorer.skip_gaps:
         costs = node("Where", node("IsNaN", X), 0.0, costs)
     return node.sum(costs, axis=2)
@@ -160,89 +167,99 @@ def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> s
 
 def _level_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str | None:
     """Each value becomes a row of one table of costs, and those rows are summed."""
-    schema, scorer, n_classes = snapshot.schema, snapshot.scorer, len(snapshot.classes)
-    if scorer.level_costs is None:
-        return None
-    table = [np.zeros((1, n_classes)), np.full((1, n_classes), np.nan)]
-    found, searched, start = [], [], len(table)
-    by_feature = [table.costs[1:] for table in level_tables(snapshot)]
-    for j, levels, costs in zip(schema.categorical, schema.levels, by_feature, strict=True):
-        column, gap_row = columns[j], SKIPPED if scorer.skip_gaps else UNSCORABLE
-        rows = {key: start + code for key, code in _codes(levels, len(costs), column).items()}
-        if column.is_text:
-            found.append(_find_text(node, column, rows, gap_row))
-        elif isinstance(column.input.type, Int64TensorType) and rows:
-            found.append(_find(node, node.matrix([column], None), keys_int64s=rows))
-        else:
-            searched.append(_as_intervals(column, rows, gap_row))
-        table.append(costs)
-        start += len(costs)
+    schema, n_classes = snapshot.schema, len(snapshot.classes)
+    levels_of = dict(zip(schema.categorical.tolist(), schema.levels, strict=True))
+    costs = [np.zeros((1, n_classes)), np.full((1, n_classes), np.nan)]
+    found, searched, start = [], [], len(costs)
+    for table in level_tables(snapshot):
+        column, gap_row = columns[table.feature], start if snapshot.scorer.skip_gaps else UNSCORABLE
+        if table.edges is None:
+            lookup = _LevelLookup(column, levels_of[table.feature], table, start, gap_row)
+            if column.is_text:
+                found.append(lookup.of_texts(node))
+            elif isinstance(column.input.type, Int64TensorType):
+                found.append(lookup.of_integers(node))
+            else:
+                searched.append(lookup.of_floats())
+        elif not column.is_text:
+            rows = np.arange(start + 1, start + len(table.costs))
+            searched.append(Intervals(column, np.array(table.edges), rows, gap_row))
+        costs.append(table.costs)
+        start += len(table.costs)
     if searched:
         found.append(_search(node, searched))
-    return node.sum(node("Gather", np.concatenate(table), node("Concat", *found, axis=1)), axis=1)
+    if not found:
+        return None
+    return node.sum(node("Gather", np.concatenate(costs), node("Concat", *found, axis=1)), axis=1)
 
 
-def _codes(levels: Levels, n_levels: int, column: Column) -> dict[Any, int]:
-    """The values that the column may hold for these levels, each with the model's code for it."""
-    is_integer = isinstance(column.input.type, Int64TensorType)
-    spell = _as_texts if column.is_text else _as_integers if is_integer else _as_floats
-    codes: dict[Any, int] = {}
-    for level in levels.values[:n_levels]:
-        try:
-            codes |= {
-                key: code for key in spell(level) if (code := levels.find(key)) in range(n_levels)
-            }
-        except (ValueError, OverflowError):
-            continue  # this type cannot hold it
-    if n_levels and not codes:
-        raise ValueError(
-            f"The ONNX input for {levels.name!r} is a {column.input.type}, which cannot hold "
-            f"levels such as {levels.values[0]!r}."
-        )
-    return codes
+class _LevelLookup(NamedTuple):
+    """Finds the table's rows for a categorical column.
+
+    The values that may stand for a level are listed here, and the model says which one they are.
+    """
+
+    column: Column
+    levels: Levels
+    table: LevelTable
+    start: int  # the feature's first row in the table of all costs
+    gap_row: int
+
+    def of_texts(self, node: Graph) -> str:
+        if node.container.target_opset < OPSET_OF_TEXT:
+            raise ValueError(f"Text needs a target_opset of at least {OPSET_OF_TEXT}.")
+        # Splitting no times strips the spaces. A word is added, lest a blank batch have no column.
+        texts = node("Concat", node.matrix([self.column], None), np.array([["a"]], object), axis=0)
+        texts = node("Flatten", node("StringSplit", texts, maxsplit=0, op_version=OPSET_OF_TEXT))
+        texts = node("Slice", texts, [0], [-1])
+        spelt = self._converted(_as_text) + self._converted(lambda level: str(float(level)))
+        # ONNX Runtime turns Python's None into "None".
+        rows = dict.fromkeys([*sorted(GAP_TEXTS), "None"], self.gap_row)
+        rows |= self._rows_by_value(spelt + [unicodedata.normalize("NFD", text) for text in spelt])
+        is_unstripped = node("RegexFullMatch", texts, pattern=UNSTRIPPED, op_version=OPSET_OF_TEXT)
+        return node("Where", is_unstripped, UNSCORABLE, _find(node, texts, "keys_strings", rows))
+
+    def of_integers(self, node: Graph) -> str:
+        rows = self._rows_by_value(self._converted(lambda level: int(np.int64(int(level)))))
+        return _find(node, node.matrix([self.column], None), "keys_int64s", rows or {0: SKIPPED})
+
+    def of_floats(self) -> Intervals:
+        numbers = np.array([0, 1, *self._converted(float)], np.float64)  # booleans may be text
+        edges, codes = level_intervals(self.levels, numbers[np.isfinite(numbers)])
+        return Intervals(self.column, edges, self._rows(codes), self.gap_row)
+
+    def _converted(self, convert: Callable[[Any], Any]) -> list[Any]:
+        """Those levels that another type can hold."""
+        values = []
+        for level in self.levels.values:
+            with suppress(ValueError, OverflowError):
+                values.append(convert(level))
+        return values
+
+    def _rows_by_value(self, values: list[Any]) -> dict[Any, int]:
+        codes = np.array([code_or_refused(self.levels, value) for value in values], np.int64)
+        return dict(zip(values, self._rows(codes).tolist(), strict=True))
+
+    def _rows(self, codes: Array) -> Array:
+        n_levels = len(self.table.costs) - 1
+        is_level = (codes >= 0) & (codes < n_levels)
+        if n_levels and not is_level.any():
+            raise ValueError(
+                f"The ONNX input for {self.levels.name!r} is a {self.column.input.type}, which "
+                f"cannot hold levels such as {self.levels.values[0]!r}."
+            )
+        others = np.where(codes == REFUSED, UNSCORABLE, SKIPPED)
+        return np.where(is_level, self.start + 1 + codes.astype(np.int64), others)
 
 
-def _as_texts(level: Any) -> Iterator[str]:
-    text = str(level).encode().decode()  # refuses lone surrogates
-    yield from (text, unicodedata.normalize("NFD", text))
+def _as_text(level: Any) -> str:
+    return str(level).encode().decode()  # refuses lone surrogates
 
 
-def _as_integers(level: Any) -> Iterator[int]:
-    yield int(np.int64(int(level)))
-
-
-def _as_floats(level: Any) -> Iterator[float]:
-    yield float(level)
-
-
-def _find(node: Graph, values: str, **rows: dict[Any, int]) -> str:
-    ((attribute, by_key),) = rows.items()
-    mapping = {attribute: list(by_key), "values_int64s": list(by_key.values())}
+def _find(node: Graph, values: str, attribute: str, rows: dict[Any, int]) -> str:
+    mapping = {attribute: list(rows), "values_int64s": list(rows.values())}
     options = {"default_int64": SKIPPED, "op_domain": "ai.onnx.ml", "op_version": 2}
     return node("LabelEncoder", values, **mapping, **options)
-
-
-def _find_text(node: Graph, column: Column, rows: dict[Any, int], gap_row: int) -> str:
-    if node.container.target_opset < OPSET_OF_TEXT:
-        raise ValueError(f"Text needs a target_opset of at least {OPSET_OF_TEXT}.")
-    # Splitting no times strips the spaces. A word is added, lest a blank batch have no column.
-    texts = node("Concat", node.matrix([column], None), np.array([["a"]], object), axis=0)
-    texts = node("Flatten", node("StringSplit", texts, maxsplit=0, op_version=OPSET_OF_TEXT))
-    texts = node("Slice", texts, [0], [-1])
-    # ONNX Runtime turns Python's None into "None".
-    gaps = dict.fromkeys([*sorted(GAP_TEXTS), "None"], gap_row)
-    is_unstripped = node("RegexFullMatch", texts, pattern=UNSTRIPPED, op_version=OPSET_OF_TEXT)
-    found = _find(node, texts, keys_strings=gaps | rows)
-    return node("Where", is_unstripped, UNSCORABLE, found)
-
-
-def _as_intervals(column: Column, rows: dict[Any, int], gap_row: int) -> Intervals:
-    """Each level is an interval of one number, and those between are unseen."""
-    values = np.array(sorted(rows), np.float64)
-    edges = np.column_stack([np.nextafter(values, -np.inf), values]).ravel()
-    interval_rows = np.full(len(edges) + 1, SKIPPED)
-    interval_rows[1::2] = [rows[value] for value in values.tolist()]
-    return Intervals(column, edges, interval_rows, gap_row)
 
 
 def _search(node: Graph, features: list[Intervals]) -> str:
