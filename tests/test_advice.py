@@ -105,3 +105,9 @@ def test_dead_dimensions_are_not_blamed_on_the_rest():
     with pytest.warns(UserWarning, match=r"\(s\) 7, 100, 300: .* dead") as caught:
         GaussianNB().fit(X, y)
     assert "Drop the wide" not in str(caught[0].message)
+
+
+@pytest.mark.parametrize("labels", [["ill", "ill\t"], ["\u00e9", "e\u0301"]])
+def test_labels_that_would_be_one_level(labels):
+    with pytest.warns(UserWarning, match="y has the labels .* stay two classes"):
+        assert len(GaussianNB().fit(D, labels * 2).classes_) == 2

@@ -1,6 +1,8 @@
 """Arrow's types, streams and nulls, from pyarrow, DuckDB and nanoarrow."""
 
 import decimal
+import itertools
+import signal
 
 import numpy as np
 import pytest
@@ -191,3 +193,60 @@ def test_duckdb_unsigned_integers_of_128_bits():
     assert model.classes_.tolist() == values
     assert model.theta_.tolist() == [[float(value), -1] for value in values]
     assert MixedNB(categorical_features=["a"]).fit(relation, "b").categories_[0].tolist() == values
+
+
+@pytest.mark.parametrize("through", ["pyarrow", "nanoarrow", "duckdb"])
+def test_ctrl_c_inside_a_stream(through):
+    def stream():
+        def batches():
+            yield pa.record_batch({"a": D[:, 0], "y": D_LABELS})
+            raise KeyboardInterrupt
+
+        schema = pa.schema({"a": pa.float64(), "y": pa.int64()})
+        reader = pa.RecordBatchReader.from_batches(schema, batches())
+        library = pytest.importorskip(through)
+        if through == "duckdb":
+            return library.from_arrow(reader)
+        return library.ArrayStream(reader) if through == "nanoarrow" else reader
+
+    model = MixedNB().fit(pa.table({"a": D[:, 0]}), D_LABELS)
+    for call in (model.predict, lambda X: model.fit(X, "y"), lambda X: model.score(X, "y")):
+        with pytest.raises(KeyboardInterrupt):
+            call(stream())
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
+def test_ctrl_c_inside_a_query():
+    connection = pytest.importorskip("duckdb").connect()
+    slow = connection.sql("select sum(range)::double a, 0 y from range(300000000)")
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            GaussianNB().fit(slow, "y")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("hold", [lambda table: table, pa.Table.to_reader, pa.Table.to_pandas])
+def test_columns_in_chunks_of_their_own(hold):
+    rng, n = np.random.default_rng(0), 200_000
+    codes, is_null = rng.integers(40, size=n), rng.random(n) < 0.01
+    text = pa.array(np.array([f"level {'x' * i}" for i in range(40)])[codes], mask=is_null)
+    columns = [text, text.cast(pa.large_string()), text, pa.array(codes), pa.array(codes > 9)]
+    columns += [pa.array(codes / 4, mask=is_null), pa.array(codes.astype(np.int8)), pa.array(codes)]
+
+    def chunked(j):
+        cuts = [0, *np.sort(rng.integers(n, size=150)), n]
+        pieces = [columns[j][a:b] for a, b in itertools.pairwise(cuts)]
+        return pa.chunked_array([each.dictionary_encode() for each in pieces] if j == 2 else pieces)
+
+    names, y = list("abcdefgh"), rng.integers(3, size=n)
+    whole, pieces = pa.table(columns, names), pa.table(list(map(chunked, range(8))), names)
+    expected = MixedNB(categorical_features=["d"]).fit(whole, y)
+    model = MixedNB(categorical_features=["d"]).fit(hold(pieces), pa.chunked_array([y[:9], y[9:]]))
+    assert_same_statistics(model, expected)
+    for found, counts in zip(model.category_count_, expected.category_count_, strict=True):
+        assert_array_equal(found, counts)
+    assert_allclose(expected.predict_proba(hold(pieces)), expected.predict_proba(whole), rtol=1e-12)

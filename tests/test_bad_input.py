@@ -168,6 +168,18 @@ def test_weights_that_overflow_late_in_a_large_batch():
         GaussianNB().fit(np.ones((100_000, 8)), np.arange(100_000) % 2, weights)
 
 
+def test_an_object_that_is_no_number_is_placed():
+    with pytest.raises(TypeError, match=r"a dict in column 0, row 2.*must be a string or a real"):
+        GaussianNB().fit(with_value({}, object), D_LABELS)
+
+
+@pytest.mark.parametrize("row", [[1, 2], [1, "x"], np.ones(2), np.ma.array([1, 2])])
+def test_a_row_that_is_too_long(model, row):
+    for call in (model.predict_one, model.explain, lambda x: model.learn_one(x, 0)):
+        with pytest.raises(ValueError, match="X has 2 features, but GaussianNB is expecting 1"):
+            call(row)
+
+
 def test_labels_without_a_strict_order():
     class Sloppy:
         def __lt__(self, other):

@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import D_LABELS, D, assert_same_statistics, blobs
+from support import D_LABELS, D, assert_same_statistics, blobs, run_code
 
 from fastgnb import GaussianNB, MixedNB
 
@@ -287,3 +287,41 @@ def test_polars_unsigned_integers_of_128_bits():
         pytest.skip("needs a newer polars")
     X = pl.DataFrame({"a": pl.Series([1, 2**127], dtype=pl.UInt128)})
     assert GaussianNB().fit(X, [0, 1]).theta_.tolist() == [[1], [2.0**127]]
+
+
+def test_an_error_names_every_bad_column(frame):
+    day, words = [datetime.datetime(2020, 1, 1)] * 30, ["1", "?"] * 15
+    numbers, y = [f"{i},5" for i in range(30)], np.arange(30) % 2
+    gaps, fine = [None, *np.arange(29.0) + 0.5], np.arange(30.0)
+    for model, columns in [
+        (GaussianNB(), {"a": words, "b": day, "c": ["1"] * 30, "d": words}),
+        (GaussianNB(), {"a": gaps, "b": [0.5, *gaps[:-1]], "c": fine + np.inf}),
+        (MixedNB(), {"a": day, "b": day}),
+        (MixedNB(), {"a": numbers, "b": numbers}),
+    ]:
+        with pytest.raises(ValueError, match=r"[Cc]olumn") as caught:
+            model.fit(frame({"fine": fine} | columns), y)
+        assert all(repr(name) in str(caught.value) for name in columns)
+        assert "'fine'" not in str(caught.value)
+
+
+def test_an_old_polars_is_named(monkeypatch):
+    class Frame(pl.DataFrame):
+        pass
+
+    monkeypatch.delattr(pl.Series, "__arrow_c_stream__")
+    with pytest.raises(ValueError, match=r"polars needs version 1\.3"):
+        GaussianNB().fit(Frame({"a": D[:, 0]}), D_LABELS)
+
+
+def test_no_reader_is_imported_on_use():
+    # A fork would leave the lock of an import that another thread is running held for ever.
+    assert run_code("""
+        import sys, pandas as pd, polars as pl, pyarrow as pa, scipy.sparse
+        from fastgnb import GaussianNB, MixedNB
+        columns, before = {"a": [1.0, 2.0], "t": ["x", "y"], "y": [0, 1]}, set(sys.modules)
+        for hold in (pd.DataFrame, pl.DataFrame, pa.table):
+            MixedNB().fit(hold(columns), "y").predict(hold(columns))
+        GaussianNB().fit(scipy.sparse.eye(2), pd.Series([0, 1]))
+        print([name for name in set(sys.modules) - before if name.startswith("fastgnb")])
+    """) == "[]\n"  # fmt: skip

@@ -1,9 +1,12 @@
 """Whatever carries feature names is matched by them, or refused."""
 
 import collections
+import contextlib
 import dataclasses
+import decimal
 import sqlite3
 import types
+import warnings
 
 import numpy as np
 import pytest
@@ -310,3 +313,90 @@ def test_a_field_that_is_merely_named_index():
     assert model.feature_names_in_.tolist() == ["Index", "b"]
     frame = pytest.importorskip("pandas").DataFrame(rows)
     assert model.predict(list(frame.itertuples(index=False))).tolist() == F_LABELS
+
+
+def test_only_the_models_fields_are_read():
+    @dataclasses.dataclass
+    class Row:
+        a: float
+        b: float = dataclasses.field(init=False)
+        unset: float = dataclasses.field(init=False)
+
+    model = MixedNB().fit(F, F_LABELS)
+    for rows in ([Row(1)], [Row(decimal.Decimal(1))]):
+        assert_allclose(model.predict_proba(rows), model.predict_proba([{"a": 1}]))
+        assert model.partial_fit(rows, ["lo"]).predict_one(rows[0]) == "lo"
+
+
+def test_a_deferred_column_is_not_loaded():
+    sqlalchemy, orm = pytest.importorskip("sqlalchemy"), pytest.importorskip("sqlalchemy.orm")
+
+    class Base(orm.DeclarativeBase):
+        pass
+
+    class Row(Base):
+        __tablename__ = "rows"
+        a: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+        b: orm.Mapped[int]
+        y: orm.Mapped[str]
+        notes: orm.Mapped[str] = orm.mapped_column(deferred=True)
+
+    engine, queries = sqlalchemy.create_engine("sqlite://"), []
+    Base.metadata.create_all(engine)
+    with orm.Session(engine) as session:
+        session.add_all(Row(**row, y=y, notes="") for row, y in zip(F, F_LABELS, strict=True))
+        session.commit()
+        rows = session.scalars(sqlalchemy.select(Row)).all()
+        sqlalchemy.event.listen(engine, "before_cursor_execute", lambda *call: queries.append(call))
+        model = MixedNB().fit(F, F_LABELS).partial_fit(rows, "y")
+        assert model.predict(rows).tolist() == F_LABELS
+        assert model.score(rows, "y") == 1
+        assert model.explain(rows[0]).label == "lo"
+    engine.dispose()
+    assert queries == []
+
+
+@pytest.mark.parametrize("library", ["sqlite3", "sqlalchemy", "pandas"])
+def test_a_name_may_repeat_only_if_it_is_no_feature(library):
+    def row_of(names):
+        text = "select " + ", ".join(f"{i * 9} {name}" for i, name in enumerate(names))
+        if library == "pandas":
+            return pytest.importorskip("pandas").Series(np.arange(len(names)) * 9, list(names))
+        if library == "sqlite3":
+            with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+                connection.row_factory = sqlite3.Row
+                return connection.execute(text).fetchone()
+        sqlalchemy = pytest.importorskip("sqlalchemy")
+        engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool)
+        with engine.connect() as connection:
+            return connection.execute(sqlalchemy.text(text)).one()
+
+    model = GaussianNB().fit(F, F_LABELS)
+    assert model.predict_one(row_of("abzz")) == model.predict([row_of("abzz")])[0] == "lo"
+    for call in (model.predict_one, model.explain, lambda row: model.predict([row])):
+        with pytest.raises(ValueError, match="more than one field named 'a'"):
+            call(row_of("aba"))
+
+
+def test_pydantic_1_is_named():
+    with warnings.catch_warnings(action="ignore"):
+        row = pytest.importorskip("pydantic.v1").create_model("Event", a=0, b=9)()
+    model = GaussianNB().fit(F, F_LABELS)
+    for call in (model.predict_one, lambda row: model.predict([row])):
+        with pytest.raises(ValueError, match="pydantic 1, but version 2 is needed"):
+            call(row)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 1001])
+@pytest.mark.parametrize("hold", [dict, lambda row: types.SimpleNamespace(**row), dict.values])
+def test_a_list_gives_what_its_rows_give(hold, n_rows):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"n": rng.random(), "t": rng.choice(["x", "y", None]), "k": i % 3 == 0, "u": f"{i % 5}u"}
+        for i in range(1001)
+    ]
+    rows = [list(row.values()) if hold is dict.values else hold(row) for row in rows]
+    model = MixedNB().fit(rows, rng.integers(3, size=1001))
+    alone = [list(model.predict_proba_one(row).values()) for row in rows[:n_rows]]
+    assert_allclose(model.predict_proba(rows[:n_rows]), alone, rtol=1e-12)
+    assert_allclose(model.predict_proba(collections.deque(rows[:n_rows])), alone, rtol=1e-12)

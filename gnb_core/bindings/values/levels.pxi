@@ -40,8 +40,7 @@ cdef object simpler_form(level):
 
 cdef object simpler_text(str text):
     if not text.isascii():
-        # JSON, for one, reads a pair of surrogates as the character that they stand for.
-        joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        joined = without_pairs(text)
         return None if joined == text else joined
     if text[0] not in "0123456789+-.([":
         return BOOLEANS.get(text)
@@ -79,6 +78,8 @@ cdef class Levels:
         self.values, self.codes, self.simpler_codes = [], {}, {}
         for value in values:
             level = as_level(value, name)
+            if level != value and type(value) is str and level == without_pairs(value):
+                level = value  # an older pickle may hold both
             if level is not None and level not in self.codes:
                 self.append(level)
 

@@ -325,7 +325,7 @@ cdef class Numbering:
         forget_keys(&parts.distinct)
         return 0
 
-    def examples(self, Py_ssize_t j):
+    cpdef examples(self, Py_ssize_t j):
         """A row for each of column j's distinct values, in the order of their codes."""
         if not 0 <= j < len(self.columns):
             raise IndexError(j)
@@ -335,7 +335,7 @@ cdef class Numbering:
         memcpy(cnp.PyArray_DATA(rows), table.rows, count * sizeof(Py_ssize_t))
         return rows
 
-    def finish(self, list translations=None):
+    cpdef finish(self, list translations=None):
         """The codes: an int32 matrix with a row for each column, and -1 for a null.
 
         Code c of column j becomes `translations[j][c]`.
@@ -366,3 +366,20 @@ cdef class Numbering:
         free(self.parts.new_codes)
         self.parts.new_codes = NULL
         return self.codes
+
+
+def number_sorted(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_threads):
+    """The sorted distinct values, each code's position among them, and the codes.
+
+    For a type whose values differ wherever their bytes do. None if there are over `limit`.
+    """
+    cdef Numbering numbering = Numbering.__new__(Numbering, [vector], limit, n_threads)
+    cdef cnp.npy_intp i, count = numbering.parts.distinct.count
+    if count > limit:
+        return None
+    cdef cnp.ndarray distinct = vector.take(numbering.examples(0))
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(distinct, 0, cnp.NPY_QUICKSORT)
+    cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+    for i in range(count):
+        (<Py_ssize_t*>cnp.PyArray_DATA(positions))[(<Py_ssize_t*>cnp.PyArray_DATA(order))[i]] = i
+    return distinct.take(order), positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER)

@@ -8,7 +8,9 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastgnb._core.blocks cimport Items
-from fastgnb._core.keys cimport Key, Text, are_equal, hash_of, key_of_long, word_at
+from fastgnb._core.keys cimport (
+    KEY_BYTES, KEY_MASKS, Key, Text, are_equal, hash_of, key_of_long, key_of_short,
+)
 
 cdef extern from "Python.h":
     """
@@ -18,6 +20,8 @@ cdef extern from "Python.h":
     #define prefetch(address) ((void)0)
     #endif
     """
+    ctypedef struct PyUnicodeObject:
+        pass
     void prefetch(const void* address)
     bint PyUnicode_CheckExact(PyObject* value)
     int PyUnicode_KIND(PyObject* value)
@@ -43,17 +47,20 @@ cdef inline PyObject* item_at(const Items* items, Py_ssize_t row) noexcept:
     return <PyObject*>None if item == NULL else item
 
 
+cdef inline bint is_narrow_text(PyObject* item) noexcept:
+    """Whether this is a string of one byte a character, which follow its header in memory."""
+    if not (PyUnicode_CheckExact(item) and PyUnicode_KIND(item) == 1):
+        return False
+    cdef size_t header_size = <size_t>PyUnicode_DATA(item) - <size_t>item
+    return <size_t>KEY_BYTES <= header_size <= sizeof(PyUnicodeObject)
+
+
 cdef inline Key key_of_string(PyObject* item) noexcept:
-    """The key of a string of one byte a character. Pieces that may overlap cover short text."""
     cdef Text text = Text(<const char*>PyUnicode_DATA(item), PyUnicode_GET_LENGTH(item))
-    cdef const char* end = text.start + text.size
-    if text.size >= 8:
+    if text.size > KEY_BYTES:
         return key_of_long(text, text.size)
-    if text.size >= 4:
-        return Key(word_at(text.start, 4), word_at(end - 4, 4), text)
-    if text.size >= 2:
-        return Key(word_at(text.start, 2), word_at(end - 2, 2), text)
-    return Key(word_at(text.start, 1) if text.size else 0, 0, text)
+    # The window ends with the text, and so begins within the string's own header.
+    return key_of_short(text, text.start + text.size - KEY_BYTES, KEY_MASKS + text.size)
 
 
 cdef int32_t look_up(value, dict known, list rows, Py_ssize_t row) except -1:
@@ -105,7 +112,7 @@ cdef int number_with_caches(
         if len(rows) > limit:
             break
         prefetch(item_at(&items, min(row + ROWS_AHEAD, items.length - 1)))
-        if PyUnicode_CheckExact(item) and PyUnicode_KIND(item) == 1:
+        if is_narrow_text(item):
             key = key_of_string(item)
             by_text = hash_of(key) >> (64 - CACHE_BITS)
             if not are_equal(&caches.keys[by_text], key):

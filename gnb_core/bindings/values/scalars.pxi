@@ -86,7 +86,7 @@ cdef object in_seconds(value):
 
 
 def as_number(value, bint takes_durations):
-    """The value as a float, which is NaN for a gap; or None for text, times and the like."""
+    """The value as a float, which is NaN for a gap; or None if it is no number."""
     value = plain(value)
     if is_gap(value):
         return NAN
@@ -98,6 +98,8 @@ def as_number(value, bint takes_durations):
         return float(value)
     except OverflowError:
         return INFINITY
+    except TypeError:
+        return None
 
 
 cpdef object as_level(value, column):
@@ -134,7 +136,12 @@ cdef object text_level(value):
         # pandas turns a column's bounds into floats as soon as it has a gap.
         return simpler_form(text) or text
     # Unicode has two ways to write an accented letter, and systems differ in which they use.
-    return None if is_gap(text) else unicodedata.normalize("NFC", text).strip()
+    return None if is_gap(text) else unicodedata.normalize("NFC", without_pairs(text)).strip()
+
+
+cdef str without_pairs(text):
+    """JSON, for one, reads a pair of surrogates as the character that they stand for."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 cdef object number_level(number):

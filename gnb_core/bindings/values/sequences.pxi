@@ -56,9 +56,10 @@ def read_numbers(cnp.ndarray objects not None):
     """A float64 vector of the plain numbers among some objects, and the indices of all others."""
     cdef Py_ssize_t i = 0
     cdef list others = []
-    numbers = np.empty(objects.size)
-    cdef double[::1] out = numbers
-    for value in objects.ravel().tolist():
+    cdef cnp.npy_intp size = cnp.PyArray_SIZE(objects)
+    cdef cnp.ndarray numbers = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    cdef double* out = <double*>cnp.PyArray_DATA(numbers)
+    for value in cnp.PyArray_ToList(cnp.PyArray_Ravel(objects, cnp.NPY_CORDER)):
         if not read_number(value, &out[i]):
             others.append(i)
         i += 1

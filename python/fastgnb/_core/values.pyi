@@ -52,6 +52,10 @@ class Levels:
     def new_in(self, other: Levels) -> list[Any]: ...
     def add_all(self, other: Levels) -> Array: ...
 
+def number_sorted(
+    vector: Array, limit: int, n_threads: int
+) -> tuple[Array, Array, Array] | None: ...
+
 class Numbering:
     def __init__(
         self, columns: list[Array | ColumnView | list[ColumnView]], limit: int, n_threads: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -167,49 +167,68 @@ def count_levels(source: Source, schema: Schema) -> int:
     return total
 
 
-def _columns_error(source: Source, schema: Schema, runs: Iterable[_Run]) -> ValueError:
+class _Fault(NamedTuple):
+    """Why a column cannot be read: its type, or else a value in it."""
+
+    what: str
+    value: object = None
+
+
+def _columns_error(source: Source, schema: Schema, runs: Iterable[_Run]) -> Exception:
     """Name every column that has values of the wrong type, so that one attempt shows them all."""
-    types, kinds = source.types(), _kinds(schema)
-    faults = {
-        j: f"{types[j]} in column {schema.name_of(j)!r}" for j in _unusable_types(types, schema)
-    }
-    # Such a column is searched on, as one odd value is mostly why all of it was read as text.
-    number_texts: dict[int, str] = {}
-    for first_row, columns in runs:
-        for j in [j for j, kind in enumerate(kinds) if kind == NUMBER and j not in faults]:
-            try:
-                as_numbers(columns[j], schema.kinds is not None)
-            except NotNumbers as error:
-                found = sorted(error.found, key=lambda each: (is_number_text(each[1]), each[0]))
-                row, value = found[0]
-                place = (
-                    f"{_described(value)} in column {schema.name_of(j)!r}, row {first_row + row}"
-                )
-                (number_texts if is_number_text(value) else faults).setdefault(j, place)
-        if source.shape[0] is None and number_texts.keys() <= faults.keys():
-            break  # a stream may be endless
+    faults = _find_faults(source, schema, runs)
+    convertible = {j: each.what for j, each in faults.items() if is_number_text(each.value)}
+    others = {j: each.what for j, each in faults.items() if j not in convertible}
+    found = [faults[j].value for j in others]
     sentences = []
-    if ColumnType.COMPLEX in [types[j] for j in faults]:
+    if ColumnType.COMPLEX in [source.types()[j] for j in others]:
         sentences.append("Complex data not supported.")
-    if faults:
-        those, them = ("that column", "it") if len(faults) == 1 else ("those columns", "them")
-        sentences.append(f"X has {_listed(faults)}. Encode {those} as numbers, or drop {them}.")
-        if schema.kinds is None and any(each.startswith("the text") for each in faults.values()):
-            sentences.append("MixedNB learns from text as it is.")
-    if number_texts := {j: place for j, place in number_texts.items() if j not in faults}:
+    if others:
+        those, them = ("that column", "it") if len(others) == 1 else ("those columns", "them")
+        sentences.append(f"X has {_listed(others)}. Encode {those} as numbers, or drop {them}.")
+    if schema.kinds is None and any(isinstance(value, str | bytes) for value in found):
+        sentences.append("MixedNB learns from text as it is.")
+    if convertible:
         sentences.append(
-            f"X has {_listed(number_texts)}. Where all of a column's text is numbers, as there, "
+            f"X has {_listed(convertible)}. Where all of a column's text is numbers, as there, "
             "convert the column to numbers."
         )
+    if any(value is not None and _described(value) is None for value in found):
+        # scikit-learn's error and words.
+        return TypeError(" ".join([*sentences, "Each argument must be a string or a real number."]))
     return ValueError(" ".join(sentences))
 
 
-def _described(value: Any) -> str:
-    if isinstance(value := plain(value), str | bytes):
+def _find_faults(source: Source, schema: Schema, runs: Iterable[_Run]) -> dict[int, _Fault]:
+    types = source.types()
+    faults = {
+        j: _Fault(f"{types[j]} in column {schema.name_of(j)!r}")
+        for j in _unusable_types(types, schema)
+    }
+    searched = [j for j, kind in enumerate(_kinds(schema)) if kind == NUMBER and j not in faults]
+    for first_row, columns in runs:
+        for j in searched:
+            try:
+                as_numbers(columns[j], schema.kinds is not None)
+            except NotNumbers as error:
+                row, value = min(error.found, key=lambda each: (is_number_text(each[1]), each[0]))
+                what = _described(value := plain(value)) or f"a {type(value).__name__}"
+                if j not in faults or not is_number_text(value):
+                    place = f"column {schema.name_of(j)!r}, row {first_row + row}"
+                    faults[j] = _Fault(f"{what} in {place}", value)
+        # Text that is a number is searched on, as one odd value is mostly why it was read as text.
+        searched = [j for j in searched if j not in faults or is_number_text(faults[j].value)]
+        if source.shape[0] is None and faults.keys().isdisjoint(searched):
+            break  # a stream may be endless
+    return faults
+
+
+def _described(value: object) -> str | None:
+    if isinstance(value, str | bytes):
         return f"the text {shown(value)}"
     if is_time(value):
         return "a date or time"
-    return "a complex number" if isinstance(value, complex) else f"a {type(value).__name__}"
+    return "a complex number" if isinstance(value, complex) else None
 
 
 def _listed(by_column: dict[int, str], separator: str = "; ") -> str:

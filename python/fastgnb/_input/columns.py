@@ -188,6 +188,8 @@ def _one_by_one(values: list[Any], rows: list[int], takes_durations: bool) -> li
 
 
 def as_float64(values: Array) -> Array:
-    # Where longdouble has 8 bytes, NumPy would leave it as it is unless asked for a copy.
+    # Not by equality of the types, which holds for a longdouble of 8 bytes too.
+    if values.dtype.char == "d" and values.dtype.isnative:
+        return values
     with np.errstate(over="ignore"):
-        return values.astype(np.float64, copy=values.dtype.char != "d")
+        return values.astype(np.float64)

@@ -12,6 +12,7 @@ import numpy as np
 from fastgnb._core.rows import SPARSE_TYPES
 from fastgnb._core.values import as_objects, is_instance
 from fastgnb._input import from_pandas, from_polars
+from fastgnb._input.columns import Column
 from fastgnb._input.from_arrow import read_arrow, read_relation
 from fastgnb._input.from_numpy import NumpyArray, read_array, read_array_like
 from fastgnb._input.from_scipy import SparseMatrix
@@ -79,13 +80,15 @@ def _read_vector(read: _Reader, data: Any) -> Source:
     return read_array_like(data) if is_foreign and hasattr(type(data), "__array__") else source
 
 
-def open_vector(data: Any) -> tuple[Source, tuple[Any, ...]]:
-    """Labels or weights, and the shape that they came in. A table of one column gives that."""
+def open_vector(data: Any) -> tuple[tuple[Any, ...], ColumnType, Column | None]:
+    """The shape of labels or weights, and their column; or None if they have several."""
     source = open_source(data, _read_items)
-    if source.shape[1:] != (1,):
-        return source, source.shape
-    (vector,) = source.split([0], [])[1]
-    return open_source(vector, _read_items), source.shape
+    shape = source.shape
+    if shape[1:] == (1,):
+        source = open_source(source.split([0], [])[1][0], _read_items)
+    if len(source.shape) > 1:
+        return shape, ColumnType.OTHER, None
+    return shape, *source.as_column()
 
 
 def _read_items(items: Sequence[Any]) -> Source:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from fastgnb._core.arrow import ArrowColumn, ArrowStream, ArrowType
@@ -28,6 +28,7 @@ _TYPES_BY_FORMAT = {
 }
 
 
+@lru_cache
 def type_of_arrow(kind: ArrowType) -> ColumnType:
     if (kind.dictionary or kind).format.startswith("t"):
         return ColumnType.DURATIONS if kind.is_numeric else ColumnType.TIMES
@@ -123,6 +124,14 @@ class _PyarrowTable(ArrowTable):
     def __init__(self, table: Any) -> None:
         super().__init__(partial(ArrowStream, table), ArrowStream(table), len(table))
         self._table = table
+
+    def parts(self, n_values: int) -> Iterator[Columns]:
+        """All of it. A table's own stream would cut each column at every other's chunks."""
+        columns = list(map(self._table.column, self._positions))
+        if not hasattr(columns[0], "__arrow_c_stream__"):  # a record batch, or an old version
+            return super().parts(n_values)
+        values = [read_column(ArrowStream(column))[1] for column in columns]
+        return iter([Columns(self.names, self.shape, self.types(), values)])
 
     def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
         return self._table.select(others), list(map(self._table.column, taken))

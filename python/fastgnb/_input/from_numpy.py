@@ -30,9 +30,7 @@ class NumpyArray(Source):
         self.names, self.shape, self._array = names, array.shape, array
 
     def columns(self) -> Columns:
-        values = _unmasked(self._array)
-        columns = list(values.T) if values.ndim == 2 else [values.reshape(-1)]
-        return Columns(self.names, self.shape, [type_of(self._array.dtype)] * len(columns), columns)
+        return Columns(self.names, self.shape, self.types(), list(_unmasked(self._array).T))
 
     def types(self) -> Sequence[ColumnType]:
         return [type_of(self._array.dtype)] * self.shape[1]
@@ -46,6 +44,9 @@ class NumpyArray(Source):
         if not is_readable(array) or (type(array) is not np.ndarray and _is_masked(array)):
             return None
         return one_block(DenseBlock(array), array.dtype.char == "f")
+
+    def as_column(self) -> tuple[ColumnType, Array]:
+        return type_of(self._array.dtype), _unmasked(self._array).reshape(-1)
 
     def as_row(self) -> Source:
         return NumpyArray(self._array.reshape(1, -1))

@@ -14,6 +14,7 @@ from fastgnb._input.columns import Column, Encoded, Factorized
 from fastgnb._input.from_arrow import read_column
 from fastgnb._input.names import column_names
 from fastgnb._input.sources import (
+    NUMBER_TYPES,
     Columns,
     ColumnType,
     InPlace,
@@ -46,7 +47,7 @@ class PandasFrame(Source):
         read = self._copied(positions) if self._is_small and len(positions) > WIDE_FRAME else {}
         rest = [j for j in positions if j not in read]
         read.update(zip(rest, map(_read, self._series(rest)), strict=True))
-        types, columns = ([read[j][i] for j in positions] for i in (0, 1))
+        types, columns = [read[j][0] for j in positions], [read[j][1] for j in positions]
         return Columns(self.names_at(positions), (self.shape[0], len(positions)), types, columns)
 
     def _copied(self, positions: Sequence[int]) -> dict[int, Any]:
@@ -65,16 +66,19 @@ class PandasFrame(Source):
     def _series(self, positions: list[int]) -> list[Any]:
         frame, names = self._frame, self.names or ()
         if positions == list(range(len(names))):
+            # Half of a visit goes on looking up the column's label, unless that is its position.
+            frame = frame.copy(deep=False)
+            frame.columns = sys.modules["pandas"].RangeIndex(len(names))
             return [series for _, series in frame.items()]
         # By name is twice as quick, but other labels, or one that repeats, can select a frame.
         if type(names[0]) is str and frame.columns.is_unique:
             return [frame[names[j]] for j in positions]
         return [frame.iloc[:, j] for j in positions]
 
-    def types(self) -> Sequence[ColumnType]:
-        # NumPy's types say it all, and `in_place` may yet save the visit to each column.
-        dtypes = self._numpy_types() if self._columns is None else None
-        return super().types() if dtypes is None else map_distinct(type_of, dtypes)
+    def has_only_numbers(self) -> bool:
+        # Without a visit to each column, which `in_place` may yet save.
+        dtypes = self._numpy_types()
+        return dtypes is not None and NUMBER_TYPES.issuperset(map_distinct(type_of, dtypes))
 
     def _numpy_types(self) -> list[Any] | None:
         dtypes = list(self._frame.dtypes.to_numpy())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgnb._core.values import Classes, Numbering, as_objects, is_instance, is_missing, plain
+from fastgnb._core.values import Classes, as_objects, is_instance, is_missing, number_sorted, plain
 from fastgnb._errors import DataConversionWarning, sklearns_if_loaded, warn
 from fastgnb._input.columns import Column, Numbered, as_list
 from fastgnb._input.containers import FOREIGN_TYPES, open_vector
@@ -33,16 +33,14 @@ def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
         raise ValueError(f"{estimator} requires y to be passed, but the target y is None.")
     if type(y) is Labels:
         return y
-    source, shape = open_vector(y)
-    if len(source.shape) != 1:
+    shape, kind, column = open_vector(y)
+    if column is None or shape == ():
         raise ValueError(f"y should be a 1d array, got an array of shape {shape} instead.")
     if len(shape) == 2:
         warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
             sklearns_if_loaded(DataConversionWarning),
         )
-    vector = source.columns()
-    (kind,), (column,) = vector.types(), vector.values
     if not isinstance(column, np.ndarray) and kind in FOREIGN_TYPES:
         raise ValueError(f"Labels from a stream cannot be {kind}. Cast them to numbers or text.")
     return _number(column, is_list=isinstance(y, Sequence))
@@ -52,18 +50,19 @@ def read_label(y: Any) -> Labels:
     """The one label that `learn_one` is given."""
     if isinstance(y, list | tuple) or getattr(y, "ndim", 0) > 0:
         raise ValueError("learn_one takes one label and one weight.")
-    return read_labels(y[None] if isinstance(y, np.ndarray) else [y])
+    if isinstance(y, np.ndarray):
+        return read_labels(y[None])
+    return Labels(as_classes([y]), np.zeros(1, np.intp), np.zeros(1, np.int32))
 
 
 def _number(column: Column, is_list: bool = False) -> Labels:
     """The classes keep an array's type. Those of a list get the most natural one."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuUS":
-        # Such labels are all valid, and distinct where their bytes are.
-        numbering = Numbering([column], MOST_CLASSES, threads_for(len(column)))
-        distinct = _within_limit(column.take(numbering.examples(0)))
-        order = distinct.argsort()
-        return Labels(distinct.take(order), order.argsort(), numbering.finish()[0])
     if isinstance(column, np.ndarray):
+        # Such labels are all valid, and distinct where their bytes are.
+        if column.dtype.kind in "iuUS":
+            if found := number_sorted(column, MOST_CLASSES, threads_for(len(column))):
+                return Labels(*found)
+            raise _too_many_classes()
         column = _comparable(column)
     numbered = Numbered([column], MOST_CLASSES)
     rows = numbered.examples(0)
@@ -77,7 +76,9 @@ def _number(column: Column, is_list: bool = False) -> Labels:
         if any(missing):
             raise ValueError(f"{MISSING_LABEL} Row {rows[missing].min()} has none.") from None
         raise
-    distinct, codes = _within_limit(distinct), numbered.finish()[0]
+    if len(distinct) > MOST_CLASSES:
+        raise _too_many_classes()
+    codes = numbered.finish()[0]
     if not isinstance(column, np.ndarray):
         if len(codes) and codes.min() < 0:
             raise ValueError(f"{MISSING_LABEL} Row {codes.argmin()} has none.")
@@ -101,10 +102,8 @@ def _comparable(y: Array) -> Array:
     return y
 
 
-def _within_limit(distinct: Array) -> Array:
-    if len(distinct) > MOST_CLASSES:
-        raise ValueError(f"y has more than the limit of {MOST_CLASSES:,} classes.")
-    return distinct
+def _too_many_classes() -> ValueError:
+    return ValueError(f"y has more than the limit of {MOST_CLASSES:,} classes.")
 
 
 def _as_object_classes(values: list[Any]) -> Array:
@@ -117,11 +116,11 @@ def _as_object_classes(values: list[Any]) -> Array:
 
 def _check_labels(labels: Array) -> None:
     kind = labels.dtype.kind
-    if kind in "fMm" and np.isnan(labels).any():
+    if kind in "fMm" and np.count_nonzero(np.isnan(labels)):
         raise ValueError(MISSING_LABEL)
-    if kind == "f" and np.isinf(labels).any():
+    if kind == "f" and np.count_nonzero(np.isinf(labels)):
         raise ValueError("Input y contains infinity.")
-    if kind == "f" and (labels != labels.round()).any():
+    if kind == "f" and np.count_nonzero(labels != labels.round()):
         raise ValueError(
             "Unknown label type: continuous. A classifier needs discrete labels, "
             f"but y holds {labels[labels != labels.round()][0]}."

@@ -56,6 +56,7 @@ class ColumnType(enum.StrEnum):
     OTHER = "values of a run-end, nested or extension type"
 
 
+NUMBER_TYPES = frozenset({ColumnType.NUMBERS, ColumnType.SINGLES})
 _TYPES_BY_KIND = {
     **dict.fromkeys("iuf", ColumnType.NUMBERS),
     **dict.fromkeys("UST", ColumnType.TEXT),
@@ -79,6 +80,8 @@ def type_of(dtype: Any) -> ColumnType:
 def map_distinct(function: Callable[[Any], _T], types: Sequence[Any]) -> list[_T]:
     """`map`, with one call for each distinct type: a wide table has few."""
     results = {kind: function(kind) for kind in set(types)}
+    if len(results) == 1:
+        return [*results.values()] * len(types)
     return list(map(results.__getitem__, types))
 
 
@@ -106,6 +109,10 @@ class Source:
     def types(self) -> Sequence[ColumnType]:
         return self.columns().types()
 
+    def has_only_numbers(self) -> bool:
+        """Whether the types say so. A reader may say no where it is costly to tell."""
+        return NUMBER_TYPES.issuperset(self.types())
+
     def batches(self) -> Iterable[Sequence[Column]]:
         """The columns, for one run of rows after another. No run is empty."""
         return self.columns().batches()
@@ -122,9 +129,14 @@ class Source:
         if it can, since a subclass's methods may get them."""
         return self.columns().split(taken, others)
 
+    def as_column(self) -> tuple[ColumnType, Column]:
+        """A vector's type and values."""
+        vector = self.columns()
+        return vector.types()[0], vector.values[0]
+
     def as_row(self) -> Source | list[Any]:
         """A vector as a table of one row, or else as its values."""
-        return values_at(self.columns().values[0], np.arange(self.shape[0]))
+        return values_at(self.as_column()[1], np.arange(self.shape[0]))
 
     def names_at(self, positions: Sequence[int]) -> tuple[Any, ...] | None:
         return self.names and tuple(map(self.names.__getitem__, positions))

@@ -177,15 +177,12 @@ def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions)
     if not options.mixed:
         return Schema(n_features, names)
 
-    types, declared = list(source.types()), _listed_positions(names, n_features, options)
+    declared = _listed_positions(names, n_features, options)
     kinds = list(() if known is None else known.kinds or [NUMBER] * known.n_features)
     kinds += [UNDECIDED] * (n_features - len(kinds))
-    if (
-        not declared
-        and LEVEL not in kinds
-        and set(types) <= {ColumnType.NUMBERS, ColumnType.SINGLES}
-    ):
+    if not declared and LEVEL not in kinds and source.has_only_numbers():
         return Schema(n_features, names, (NUMBER,) * n_features)
+    types = list(source.types())
     undecided = [j for j, kind in enumerate(kinds) if kind == UNDECIDED]
     objects = [j for j in undecided if types[j] is ColumnType.OBJECTS and j not in declared]
     for j, found in _types_of_objects(source, objects).items():

@@ -11,7 +11,7 @@ from fastgnb._core.arrow import concatenate
 from fastgnb._core.rows import has_records
 from fastgnb._core.values import is_gap, is_instance, shown
 from fastgnb._errors import warn
-from fastgnb._input.columns import NotNumbers, as_float64, as_numbers
+from fastgnb._input.columns import Column, NotNumbers, as_float64, as_numbers
 from fastgnb._input.containers import (
     FOREIGN_TYPES,
     is_relation,
@@ -55,7 +55,7 @@ def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterable[tuple[Any, Any
 def check_pairing(X: Any, **vectors: Any) -> None:
     """Refuse vectors that may not be in the order of X's rows, and warn if an index says so."""
     for name, vector in vectors.items():
-        if vector is None or (type(X) is np.ndarray and type(vector) is np.ndarray):
+        if vector is None or (type(X) is np.ndarray and type(vector) in (np.ndarray, list)):
             continue
         is_apart = not (isinstance(vector, str) or np.isscalar(vector))
         if is_relation(unwrapped(vector)) or (is_apart and is_relation(unwrapped(X))):
@@ -142,10 +142,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """A contiguous float64 weight for each row, or None."""
     if sample_weight is None:
         return None
-    source, shape = open_vector(sample_weight)
-    if shape not in ((), (n_rows,)):
+    shape, kind, column = open_vector(sample_weight)
+    if column is None or shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight.shape == {shape}, expected {(n_rows,)}!")
-    weights = _as_floats(source)
+    weights = _as_floats(kind, column)
     if shape == ():
         weights = weights.repeat(n_rows)
     if not (weights.flags.c_contiguous and weights.flags.aligned):
@@ -160,17 +160,12 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def _as_floats(source: Source) -> Array:
-    vector = source.columns()
-    (kind,), (column,) = vector.types(), vector.values
+def _as_floats(kind: ColumnType, column: Column) -> Array:
+    if kind in FOREIGN_TYPES or kind is ColumnType.COMPLEX:
+        raise ValueError(f"sample_weight must hold real numbers, but it has {kind}.")
     try:
-        if kind in FOREIGN_TYPES or kind is ColumnType.COMPLEX:
-            raise TypeError(f"it has {kind}")
         numbers = as_numbers(column)
     except NotNumbers as error:
-        cause = f"it has {shown(error.found[0][1])}"
-    except TypeError as error:
-        cause = str(error)
-    else:
-        return as_float64(numbers if isinstance(numbers, np.ndarray) else concatenate([numbers]))
-    raise ValueError(f"sample_weight must hold real numbers: {cause}.")
+        value = shown(error.found[0][1])
+        raise ValueError(f"sample_weight must hold real numbers, but it has {value:.60}.") from None
+    return as_float64(numbers if isinstance(numbers, np.ndarray) else concatenate([numbers]))
