@@ -56,6 +56,13 @@ def test_a_script_passes_mypy_strict(tmp_path):
         "assert_type(model.n_features_in_, int)\n"
         "proba: np.typing.NDArray[np.float64] = model.predict_proba([[1, 2]])\n"
         "model.theta_ = model.theta_ + 1\n"
+        "loaded = fastgnb.load('model.json')\n"
+        "loaded.learn_one([1, 2], 'a').predictor().predict_index(loaded.predictor().encode([1]))\n"
+        "assert_type(loaded.predict_proba_one({'a': 1})['b'], float)\n"
+        "loaded.predict_probas([[1, 2]])  # type: ignore[union-attr]\n"
+        "tuned = fastgnb.TunedNB(fastgnb.MixedNB(bins={0: [1]}, missing='learn')).fit([[1]], [1])\n"
+        "assert_type(tuned.best_estimator_, fastgnb.MixedNB)\n"
+        "assert_type(fastgnb.TunedNB().best_estimator_, fastgnb.GaussianNB)\n"
         "fastgnb.GaussianNB(missing='skip')  # type: ignore[arg-type]\n"
     )
     assert "Success" in run_python("-m", "mypy", "--strict", "script.py", cwd=tmp_path)
@@ -74,7 +81,8 @@ def test_a_forked_child_has_nothing_left_to_import():
             model.explain([5]), model.predictor({"a": 0.5, "b": 0.5}), model.feature_importances_
             pickle.loads(pickle.dumps(model)).save(file := io.BytesIO())
             fastgnb.load(io.BytesIO(file.getvalue())).merge(model)
-            fastgnb.TunedNB(fastgnb.MixedNB()).fit([{"a": "x", "b": i} for i in range(20)], [0, 1] * 10)
+            rows = [{"a": "x", "b": i} for i in range(20)]
+            fastgnb.TunedNB(fastgnb.MixedNB()).fit(rows, [0, 1] * 10)
             print([name for name in set(sys.modules) - before if "fastgnb" in name], flush=True)
             os._exit(0)
         os.wait()

@@ -43,9 +43,9 @@ _LAZY = {
 def _finish_imports() -> None:
     """A child would wait for ever for a module that another thread was importing at the fork."""
     if threading.active_count() > 1:
-        for path, _ in _LAZY.values():
-            if path not in ("river", "sklearn"):
-                import_module(f"fastgnb.{path}")
+        paths = {path for path, _ in _LAZY.values()} - {"river", "sklearn"}
+        for path in [*paths, "_inspect.importance"]:
+            import_module(f"fastgnb.{path}")
 
 
 if hasattr(os, "register_at_fork"):

@@ -298,7 +298,7 @@ class MixedNB(RiverNB, mixed.MixedNB):
         )
 
 
-def load(path: File) -> Any:
+def load(path: File) -> GaussianNB | MixedNB:
     """Read a model that `save` wrote, as `fastgnb.load` does, into a class of this module.
 
     Parameters

@@ -118,7 +118,7 @@ def register_onnx() -> None:
         onnx.register(cls)
 
 
-def load(path: File) -> Any:
+def load(path: File) -> GaussianNB | MixedNB:
     """Read a model that `save` wrote, as `fastgnb.load` does, into a class of this module.
 
     Parameters

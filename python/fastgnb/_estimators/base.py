@@ -576,15 +576,15 @@ class NaiveBayes(Classifier):
         document.save(self._state, self._state.settings_of(self), path)
 
     def __getstate__(self) -> dict[str, Any]:
-        from fastgnb._storage import record
+        from fastgnb._storage import contents
 
-        return self._own_attributes() | {"_state": record.to_record(self._state)}
+        return self._own_attributes() | {"_state": contents.contents_of(self._state)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        from fastgnb._storage import migrations, record
+        from fastgnb._storage import contents, migrations
 
         attributes = migrations.upgrade_pickle(saved, type(self))
-        record.restore(self._state, attributes.pop("_state"))
+        contents.restore(self._state, attributes.pop("_state"))
         self._take_attributes(attributes)
 
     def _own_attributes(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from fastgnb._input import Schema, is_instance, is_lazy, read_table, take_target
 from fastgnb._model import predict as predicting
 from fastgnb._model.learn import check_lengths, learn_batch
 from fastgnb._model.model import Model, combine
-from fastgnb._model.schemas import joined
+from fastgnb._model.schemas import join_schemas
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
@@ -32,7 +32,7 @@ def learn(
     """The model of these rows alone, or None if there are none."""
     read_table(_without_rows(X, y, sample_weight), known, settings.read_options(learning=True))
     # The workers need the features, but not the levels.
-    features = known and joined([known], settings)
+    features = known and join_schemas([known], settings)
     learn_rows = partial(learn_batch, known=features, settings=settings)
     model: Model | None = _reduce(learn_rows, _combine_models, X, y, sample_weight)
     return model and model._replace(settings=settings)

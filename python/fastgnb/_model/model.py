@@ -21,7 +21,7 @@ from fastgnb._input import (
     locate,
     unite,
 )
-from fastgnb._model.schemas import are_alike, feature_positions, joined
+from fastgnb._model.schemas import are_alike, feature_positions, join_schemas
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
@@ -55,7 +55,9 @@ class Model(NamedTuple):
 
     def empty_like(self, classes: Array) -> Model:
         """A model of these classes and the same features, which has learnt nothing."""
-        return self.empty(Classes(classes), joined([self.schema], self.settings), self.settings)
+        return self.empty(
+            Classes(classes), join_schemas([self.schema], self.settings), self.settings
+        )
 
     @property
     def n_levels(self) -> int:
@@ -138,7 +140,7 @@ def combine(models: Sequence[Model], classes: Array | None = None) -> Model:
     settings = models[-1].settings
     combined = Model.empty(
         Classes(unite([model.classes.array for model in models]) if classes is None else classes),
-        joined([model.schema for model in models], settings),
+        join_schemas([model.schema for model in models], settings),
         settings,
     )
     for model in models:

@@ -38,7 +38,7 @@ def _keys(schema: Schema) -> Sequence[Any]:
     return schema.names or range(schema.n_features)
 
 
-def joined(schemas: Sequence[Schema], settings: Settings) -> Schema:
+def join_schemas(schemas: Sequence[Schema], settings: Settings) -> Schema:
     """A new schema for the features of all these, in the first one's order."""
     first = schemas[0]
     names, n_features = first.names, first.n_features

@@ -1,1 +1,1 @@
-"""Stored models: the record that files and pickles share, JSON, and migrations."""
+"""Stored models: the contents that files and pickles share, JSON, and migrations."""

@@ -1,10 +1,10 @@
-"""A saved file: a record, with the fitted attributes beside it for other programs to read."""
+"""A saved file: a model's contents, and its fitted attributes for other programs to read."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from fastgnb._model.settings import Settings, check_settings
 from fastgnb._state.attributes import ATTRIBUTE_NAMES, EDITABLE, copy_for_user
 from fastgnb._state.state import State
 from fastgnb._storage import files, json_values
+from fastgnb._storage.contents import ROUNDING, UNDERFLOW, contents_of, restore
 from fastgnb._storage.migrations import VERSION, estimator_of, upgrade
-from fastgnb._storage.record import ROUNDING, UNDERFLOW, restore, to_record
 from fastgnb._types import File
+
+Estimator = TypeVar("Estimator")
 
 # Loading takes some 400 bytes for each, so a larger model is better pickled.
 MOST_SAVED_PARAMETERS = 2**24
@@ -34,23 +36,25 @@ def save(state: State, parameters: Settings, file: File) -> None:
                 f"A file holds at most {MOST_SAVED_PARAMETERS:,} classes times features and "
                 f"levels, and this model has {size:,}. Pickle it instead."
             )
-        record = to_record(state)
+        contents = contents_of(state)
         fitted = {
             name: copy_for_user(state.peek(name), True) for name in ATTRIBUTE_NAMES[state.estimator]
         }
     document = {
-        "format": record["format"],
-        "version": record["version"],
+        "format": contents["format"],
+        "version": contents["version"],
         "parameters": parameters.as_parameters(),
-        "settings": record["settings"],
+        "settings": contents["settings"],
         "fitted": fitted,
-        "edited": sorted(record["edits"]),
-        "learnt": record["learnt"],
+        "edited": sorted(contents["edits"]),
+        "learnt": contents["learnt"],
     }
     files.write_json(json_values.encode(document), file)
 
 
-def load(file: File, new_estimator: Callable[[str, dict[str, Any]], tuple[Any, State]]) -> Any:
+def load(
+    file: File, new_estimator: Callable[[str, dict[str, Any]], tuple[Estimator, State]]
+) -> Estimator:
     """`new_estimator(name, parameters)` gives an unfitted estimator, and its state."""
     files.check_file(file, "read")
     try:

@@ -13,13 +13,13 @@ VERSION = 3
 FORMATS = {"fastgnb.GaussianNB": ("GaussianNB", 1), "fastgnb.MixedNB": ("MixedNB", 2)}
 
 
-def estimator_of(record: Any) -> str:
-    """The estimator whose record or document this is, if its version can be read."""
-    if not isinstance(record, dict) or str(record.get("format")) not in FORMATS:
+def estimator_of(stored: Any) -> str:
+    """The estimator that was stored, if its version can be read."""
+    if not isinstance(stored, dict) or str(stored.get("format")) not in FORMATS:
         formats = " or ".join(f'"{name}"' for name in FORMATS)
         raise ValueError(f'it is not a fastgnb model: "format" must be {formats}')
-    estimator, first = FORMATS[record["format"]]
-    version: Any = record.get("version")
+    estimator, first = FORMATS[stored["format"]]
+    version: Any = stored.get("version")
     if type(version) in (int, float) and version > VERSION:
         raise ValueError(
             f"it has format version {version}, newer than the {VERSION} that this fastgnb reads. "
@@ -30,20 +30,20 @@ def estimator_of(record: Any) -> str:
     return estimator
 
 
-def upgrade(record: Any) -> dict[str, Any]:
-    """A record, or a file's decoded document, in the present version."""
-    estimator = estimator_of(record)
-    added = _added_parameters(estimator, record["version"])
-    upgraded = dict(record) | {"version": VERSION}
+def upgrade(stored: Any) -> dict[str, Any]:
+    """A pickle's contents, or a file's decoded document, in the present version."""
+    estimator = estimator_of(stored)
+    added = _added_parameters(estimator, stored["version"])
+    upgraded = dict(stored) | {"version": VERSION}
     for key in upgraded.keys() & {"parameters", "settings"}:
-        upgraded[key] = record[key] and record[key] | added
-    if (learnt := record["learnt"]) is None:
+        upgraded[key] = stored[key] and stored[key] | added
+    if (learnt := stored["learnt"]) is None:
         return upgraded
-    if record["version"] < 2:
+    if stored["version"] < 2:
         learnt = learnt | {"rows": 0}  # it only paces the warnings
-    if record["version"] < 3:
+    if stored["version"] < 3:
         learnt = learnt | {"round": None}
-    if record["version"] < 3 and estimator == "MixedNB":
+    if stored["version"] < 3 and estimator == "MixedNB":
         categorical = [_with_gaps(each, learnt["count"]) for each in learnt["categorical"]]
         learnt = learnt | {"categorical": categorical, "binned": []}
     return upgraded | {"learnt": learnt}
@@ -64,13 +64,13 @@ def _with_gaps(feature: dict[str, Any], class_weights: Any) -> dict[str, Any]:
 
 
 def upgrade_pickle(saved: dict[str, Any], cls: type) -> dict[str, Any]:
-    """A pickled estimator's attributes, with its record under "_state"."""
-    record = saved["_state"]
-    upgraded = saved | {"_state": upgrade(record)}
+    """A pickled estimator's attributes, with its model's contents under "_state"."""
+    stored = saved["_state"]
+    upgraded = saved | {"_state": upgrade(stored)}
     # A subclass that never set a parameter, not even in its class, had the default of the time.
-    if record["version"] == 1 and getattr(cls, "smoothing", None) == "capped":
+    if stored["version"] == 1 and getattr(cls, "smoothing", None) == "capped":
         upgraded.setdefault("smoothing", "shared")
-    for name in _added_parameters(estimator_of(record), record["version"]):
+    for name in _added_parameters(estimator_of(stored), stored["version"]):
         if getattr(cls, name, None) is None:
             upgraded.setdefault(name, None)
     return upgraded

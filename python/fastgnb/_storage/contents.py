@@ -1,6 +1,6 @@
-"""The versioned state that files and pickles share; docs/file-format.md describes it.
+"""What files and pickles both hold of a model; see docs/file-format.md.
 
-A record holds only built-in types and arrays, never compiled objects.
+These contents are only built-in types and arrays, never compiled objects.
 """
 
 from __future__ import annotations
@@ -39,49 +39,49 @@ UNDERFLOW = 1e-300
 LARGEST_REMAINDER = 1e-15
 
 
-def to_record(state: State) -> dict[str, Any]:
+def contents_of(state: State) -> dict[str, Any]:
     with state:
         model, settings = state.learnt_model(), state.settings()
         return {
             "format": f"fastgnb.{state.estimator}",
             "version": VERSION,
             "settings": settings and settings.as_parameters(),
-            "learnt": model and _record_of(model),
+            "learnt": model and _learnt_of(model),
             "edits": state.edited_attributes(),
         }
 
 
-def _record_of(model: Model) -> dict[str, Any]:
+def _learnt_of(model: Model) -> dict[str, Any]:
     schema, statistics = model.schema, model.statistics
     class_weights, planes = statistics.class_weights.pairs[0], statistics.moments.planes
-    record = {
+    contents = {
         "classes": model.classes.array.copy(),
         "feature_names": schema.names and list(schema.names),
         "float32": statistics.is_float32,
         "decayed": statistics.has_decayed,
-        "round": _record_of_round(statistics),
+        "round": _round_of(statistics),
         "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
         "count_low": class_weights[:, 1].copy(),
     }
     has_gaps = (planes[:, :MEAN] != class_weights[:, :, None]).any()
     for plane, name in enumerate(PLANES):
-        record[name] = planes[:, plane].copy() if has_gaps or plane >= MEAN else None
+        contents[name] = planes[:, plane].copy() if has_gaps or plane >= MEAN else None
     if schema.kinds is not None:
-        record["kinds"] = [KIND_NAMES[kind] for kind in schema.kinds]
-        record["categorical"] = [
+        contents["kinds"] = [KIND_NAMES[kind] for kind in schema.kinds]
+        contents["categorical"] = [
             {
                 "levels": levels.values[: counts.n_levels - 1],
                 "declared": bool(levels.is_declared),
-                **_record_of_counts(counts),
+                **_counts_of(counts),
             }
             for counts, levels in zip(statistics.counts, schema.levels, strict=False)
         ]
-        record["binned"] = list(map(_record_of_counts, statistics.counts[len(schema.levels) :]))
-    return record
+        contents["binned"] = list(map(_counts_of, statistics.counts[len(schema.levels) :]))
+    return contents
 
 
-def _record_of_round(statistics: Statistics) -> dict[str, Any] | None:
+def _round_of(statistics: Statistics) -> dict[str, Any] | None:
     if (values := statistics.only_values) is None:
         return None
     return {
@@ -91,7 +91,7 @@ def _record_of_round(statistics: Statistics) -> dict[str, Any] | None:
     }
 
 
-def _record_of_counts(counts: Counts) -> dict[str, Array]:
+def _counts_of(counts: Counts) -> dict[str, Array]:
     high, low = counts.pairs.T.copy()
     return {
         "count": high[:, 1:],
@@ -101,18 +101,18 @@ def _record_of_counts(counts: Counts) -> dict[str, Array]:
     }
 
 
-def restore(state: State, record: dict[str, Any]) -> None:
-    """Fill a new state from a record of the present version, which may be damaged."""
-    if estimator_of(record) != state.estimator:
-        raise ValueError(f"it holds a {estimator_of(record)}, not a {state.estimator}")
-    if record["learnt"] is not None:
-        model = _model_from(record["learnt"], state.check(record["settings"]))
+def restore(state: State, contents: dict[str, Any]) -> None:
+    """Fill a new state from contents of the present version, which may be damaged."""
+    if estimator_of(contents) != state.estimator:
+        raise ValueError(f"it holds a {estimator_of(contents)}, not a {state.estimator}")
+    if contents["learnt"] is not None:
+        model = _model_from(contents["learnt"], state.check(contents["settings"]))
         state.commit(model, model.builder(), next_review=REVIEW_GROWTH * model.statistics.n_rows)
-    for name, value in record["edits"].items():
+    for name, value in contents["edits"].items():
         if name not in EDITABLE or state.estimator != "GaussianNB":
             raise ValueError(f"{name!r} is not an attribute that can be edited")
         # A copy, since a memory-mapped array would be read-only.
-        state.assign(name, np.array(value) if np.ndim(value) else value, record["settings"])
+        state.assign(name, np.array(value) if np.ndim(value) else value, contents["settings"])
 
 
 def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
@@ -201,10 +201,10 @@ def _schema_from(learnt: dict[str, Any], settings: Settings) -> Schema:
 
 
 def _stored_pair(
-    record: Mapping[str, Any], key: str, shape: tuple[int, ...]
+    contents: Mapping[str, Any], key: str, shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
-    """A record's numbers under `key`, and their rounding remainders."""
-    high, low = _stored(record, key, shape), _stored(record, f"{key}_low", shape)
+    """The stored numbers under `key`, and their rounding remainders."""
+    high, low = _stored(contents, key, shape), _stored(contents, f"{key}_low", shape)
     if (np.abs(low) > np.maximum(np.abs(high) * LARGEST_REMAINDER, UNDERFLOW)).any():
         raise ValueError(f'"{key}_low" is too large')
     return high, low
@@ -216,9 +216,9 @@ def _check_within(class_weights: Array, weights: Array, key: str) -> None:
         raise ValueError(f'"{key}" exceeds the count of its class')
 
 
-def _stored(record: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Array:
-    """A record's numbers under `key`, checked. Weights and variances may not be negative."""
-    values = np.asarray(record[key])
+def _stored(contents: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Array:
+    """The stored numbers under `key`, checked. Weights and variances may not be negative."""
+    values = np.asarray(contents[key])
     if values.shape != shape and not values.size == np.prod(shape) == 0:
         raise ValueError(f'"{key}" has shape {values.shape}, but the model calls for {shape}')
     if not np.isfinite(values).all():
