@@ -270,18 +270,21 @@ step_msvc() {
 
 step_macos() {
   local target platform cpu zig_cpu system mac
-  for target in osx-arm64:arm64:aarch64:11 osx-64:x86_64:x86_64:11; do
-    IFS=: read -r platform cpu zig_cpu system <<<"$target"
+  system=$(setting tool cibuildwheel macos environment MACOSX_DEPLOYMENT_TARGET)
+  export MACOSX_DEPLOYMENT_TARGET=$system
+  for target in osx-arm64:arm64:aarch64 osx-64:x86_64:x86_64; do
+    IFS=: read -r platform cpu zig_cpu <<<"$target"
     mac=$cache/$platform/lib/python$version
-    provide "$platform" make_foreign "$platform" "macosx_${system}_0_$cpu" numpy
+    provide "$platform" make_foreign "$platform" "macosx_${system/./_}_$cpu" numpy
     # This Python then answers Meson's questions as that one would.
     mkdir "$work/$platform"
     cp "$mac/_sysconfigdata__darwin_darwin.py" "$work/$platform"
     write_script "$work/$platform/python" env "PYTHONPATH=$work/$platform" \
       _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__darwin_darwin "$tools/python"
-    CC="python-zig cc -target $zig_cpu-macos.$system.0" AR='python-zig ar' \
-      cross_build "$platform" "macosx-$system.0-$cpu" "$work/$platform/python" darwin "$zig_cpu" \
+    CC="python-zig cc -target $zig_cpu-macos.$system" AR='python-zig ar' \
+      cross_build "$platform" "macosx-$system-$cpu" "$work/$platform/python" darwin "$zig_cpu" \
       "$mac/site-packages"
+    ls "$work/$platform"/*-macosx_*_"$cpu".whl
   done
 }
 

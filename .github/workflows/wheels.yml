@@ -29,7 +29,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # Each Linux runner builds for both glibc and musl.
+        # Each Linux runner builds for both glibc and musl. The compilers are set in
+        # pyproject.toml and their flags in gnb_core/meson.build, as for scripts/platforms.sh.
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
