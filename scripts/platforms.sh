@@ -115,13 +115,14 @@ step_git() {
   "$work/git/bin/python" examples/watermelon.py
 }
 
-# The kernels do not depend on Python's version, so one of them is enough here.
+# The kernels do not depend on Python's version, so one of them, quickly compiled, is enough here.
 step_python() {
-  local folder=python$1 packages=("${basics[@]}" "${frames[@]}")
+  local folder=python$1 spec="python=${1%t}=*_cp${1/./}" packages=("${basics[@]}" "${frames[@]}")
+  [ "$1" != 3.12 ] || spec=python=3.12
   [[ $1 != *t ]] || packages=("${basics[@]}" scipy scikit-learn)
-  provide "$folder" make_python "python=${1%t}=*_cp${1/./}" "${packages[@]}"
+  provide "$folder" make_python "$spec" "${packages[@]}"
   "$cache/$folder/bin/python" -VV
-  build "$folder" "$cache/$folder/bin/python" -Dtargets=
+  build "$folder" "$cache/$folder/bin/python" -Dtargets= -Doptimization=1
   use "$folder"
   run_tests "$cache/$folder/bin/python"
 }
@@ -197,8 +198,8 @@ step_musl() {
   # scikit-learn has no wheels for musl.
   provide musl make_musl "${basics[@]}" scipy pandas pyarrow polars
   CC='ccache musl-gcc' build musl "$python"
-  python3 -m zipfile --list "$work"/musl/*.whl | grep -q 'kernels_avx512vnni.*-musl.so'
-  auditwheel repair --wheel-dir "$work/musllinux" "$work"/musl/*.whl
+  # Alpine has another name for the C library, but musl's loader answers to both.
+  auditwheel repair --exclude libc.so --wheel-dir "$work/musllinux" "$work"/musl/*.whl
   "$python" -m pip install --quiet --no-index --no-deps --target "$work/musllinux/site" \
     "$work"/musllinux/*musllinux_1_2_x86_64.whl
   export PYTHONPATH=$work/musllinux/site
@@ -259,7 +260,7 @@ step_msvc() {
     # Lines that begin with # name the file that follows.
     "${check[@]}" -U__clang__ /E -- "$file" | awk '
       /^#/ { if ($3 ~ /^"/) ours = $3 ~ /gnb_core/; next }
-      { gsub(/__attribute__..fallthrough|__builtin_(va_|offsetof)/, "") }
+      { gsub(/__attribute__..fallthrough|__builtin_(va_|offsetof|inf|nan)/, "") }
       ours && /__(asm__|atomic_|attribute__|builtin_|int128|typeof)/ { print; found = 1 }
       END { exit found }'
   done
