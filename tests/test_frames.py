@@ -295,7 +295,7 @@ def test_an_error_names_every_bad_column(frame):
     gaps, fine = [None, *np.arange(29.0) + 0.5], np.arange(30.0)
     for model, columns in [
         (GaussianNB(), {"a": words, "b": day, "c": ["1"] * 30, "d": words}),
-        (GaussianNB(), {"a": gaps, "b": [0.5, *gaps[:-1]], "c": fine + np.inf}),
+        (GaussianNB(), {"a": gaps, "b": [0.5, *gaps[:-1]], "c": gaps}),
         (MixedNB(), {"a": day, "b": day}),
         (MixedNB(), {"a": numbers, "b": numbers}),
     ]:

@@ -97,7 +97,7 @@ cdef class ArrowStream:
             self.only_batch.array, array.release = array[0], NULL
             return
         try:
-            self.capsule = source.__arrow_c_stream__()
+            self.capsule = source.__arrow_c_stream__(None)  # early polars needs the argument
         except Exception as error:
             raise_if_interrupted(str(error))
             raise
