@@ -69,6 +69,13 @@ def test_predictions_are_lazy_snapshots(dtype):
         assert_allclose(lazy.compute(), values, rtol=1e-6)
 
 
+def test_sparse_blocks():
+    data = X - 1e6
+    lazy = da.from_array(data, 400).map_blocks(sparse.csr_matrix)
+    model = GaussianNB().fit(lazy, LAZY_Y)
+    assert_array_equal(model.predict(lazy).compute(), GaussianNB().fit(data, Y).predict(data))
+
+
 def test_frames():
     lazy = dd.from_pandas(FRAME, 7)
     lazy, local = lazy[lazy.y != "b"], FRAME[FRAME.y != "b"]

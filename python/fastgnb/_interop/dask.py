@@ -6,7 +6,9 @@ their rows: as columns of one frame, or at known positions in arrays. All else i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -52,13 +54,12 @@ def predict(snapshot: Snapshot, X: Any, mode: int) -> Any:
     empty = predicting.empty_result(snapshot, outline, mode)
     predict_rows = partial(_predict_rows, snapshot, mode, empty)
     if _is_array(X):
-        return X.rechunk({1: -1}).map_blocks(
-            _on_block,
-            _once(predict_rows),
-            chunks=(X.chunks[0], *[(n,) for n in empty.shape[1:]]),
-            drop_axis=1 if empty.ndim == 1 else None,
-            meta=empty,
+        # Blocks keep their two axes, as Dask would make a sparse one dense to drop an axis.
+        width = empty.shape[1] if empty.ndim == 2 else 1
+        result = X.rechunk({1: -1}).map_blocks(
+            _predict_block, _once(predict_rows), chunks=(X.chunks[0], width), meta=_as_matrix(empty)
         )
+        return result if empty.ndim == 2 else result[:, 0]
     predict_frame = partial(_beside_index, predict_rows, snapshot.classes.labels)
     return _map_partitions(predict_frame, X, meta=predict_frame(outline))
 
@@ -153,7 +154,7 @@ def _pair_blocks(step: Callable[..., Any], X: Any, vectors: list[Any]) -> list[A
     ]
     shared = _once(step)
     return [
-        dask.delayed(_in_partition)(number, shared, *parts)
+        dask.delayed(_on_blocks)(number, shared, *parts)
         for number, parts in enumerate(zip(*blocks, strict=True))
     ]
 
@@ -188,8 +189,25 @@ def _is_column_of(X: Any, vector: Any) -> bool:
 
 
 def _map_partitions(step: Callable[..., Any], X: Any, *vectors: Any, meta: Any) -> Any:
-    checked = _once(partial(_on_checked_frame, step, X.columns))
-    return X.map_partitions(_on_partition, checked, *vectors, meta=meta, enforce_metadata=False)
+    checked = _FrameStep(step, X.columns)
+    return X.map_partitions(checked, *vectors, meta=meta, enforce_metadata=False)
+
+
+class _FrameStep:
+    """Checks a partition of a frame and its vectors, and passes them on to `step`."""
+
+    def __init__(self, step: Callable[..., Any], columns: Any) -> None:
+        self.step, self.columns, self.token = step, columns, uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self.token  # hashing a model would take long
+
+    def __call__(self, X: Any, *vectors: Any, partition_info: Any) -> Any:
+        with _in_partition(partition_info["number"]):
+            # A vector may itself be the index.
+            if not all(X.index.equals(getattr(vector, "index", vector)) for vector in vectors):
+                raise _unpaired("their index is not that of X")
+            return self.step(_as_declared(X, self.columns), *vectors)
 
 
 def _once(step: Callable[..., Any]) -> Any:
@@ -199,27 +217,26 @@ def _once(step: Callable[..., Any]) -> Any:
     return dask.delayed(step, traverse=False, pure=False)
 
 
-# Dask passes the last argument of these two, by its name.
-def _on_block(X: Any, step: Callable[..., Any], block_id: tuple[int, ...] = ()) -> Any:
-    return _in_partition(block_id[0], step, X)
+def _predict_block(X: Any, step: Callable[..., Any], block_id: tuple[int, ...] = ()) -> Array:
+    """Dask passes `block_id`, by its name."""
+    return _as_matrix(_on_blocks(block_id[0], step, X))
 
 
-def _on_partition(X: Any, step: Callable[..., Any], *vectors: Any, partition_info: Any) -> Any:
-    return _in_partition(partition_info["number"], step, X, *vectors)
+def _on_blocks(number: int, step: Callable[..., Any], *blocks: Any) -> Any:
+    with _in_partition(number):
+        return step(*blocks)
 
 
-def _in_partition(number: int, step: Callable[..., Any], *parts: Any) -> Any:
+def _as_matrix(result: Array) -> Array:
+    return result if result.ndim == 2 else result[:, None]
+
+
+@contextmanager
+def _in_partition(number: int) -> Iterator[None]:
     try:
-        return step(*parts)
+        yield
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
-
-
-def _on_checked_frame(step: Callable[..., Any], columns: Any, X: Any, *vectors: Any) -> Any:
-    # A vector may itself be the index.
-    if not all(X.index.equals(getattr(vector, "index", vector)) for vector in vectors):
-        raise _unpaired("their index is not that of X")
-    return step(_as_declared(X, columns), *vectors)
 
 
 def _as_declared(part: Any, columns: Any) -> Any:
