@@ -240,7 +240,7 @@ def _level_reading(levels: Levels, seen: list[Any], seen_codes: Array) -> tuple[
 
 
 def _fits_float64(value: Any) -> bool:
-    is_number = isinstance(value, Real)
+    is_number = isinstance(value, (int, float))
     return is_number and abs(value) <= sys.float_info.max and float(value) == value
 
 
