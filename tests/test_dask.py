@@ -194,7 +194,8 @@ def test_labels_and_predictions_travel_with_their_rows(step, files, threads):
 
 @pytest.mark.parametrize("method", ["tasks", "p2p"])
 def test_other_kinds_of_shuffle(method, files):
-    with dask.config.set({"dataframe.shuffle.method": method}):
+    scheduler = "distributed" if method == "p2p" else "threads"
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": method}):
         lazy = REORDER["merge"](dd.read_parquet(files))
         assert_rows_keep_their_labels(lazy, model_of(pd.read_parquet(files)))
 
@@ -301,7 +302,7 @@ def test_any_partitioning_gives_the_mixed_model(n_partitions, types):
 
 
 @pytest.mark.parametrize("n_partitions", [6, 60])
-def test_weights_bins_and_learnt_gaps(n_partitions):
+def test_weights_bins_and_learnt_gaps(n_partitions, threads):
     parameters = {"bins": {"size": [-0.5, 0.5]}, "feature_weights": {"colour": 2, "grade": 0.1}}
     frame = mixed_frame()
     lazy = dd.from_pandas(frame, n_partitions)
