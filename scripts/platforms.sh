@@ -252,7 +252,8 @@ step_msvc() {
     '-DBUILT_VERSION=""' '-DBUILT_TARGETS=""' -Ignb_core/{include,kernels,runtime}
     /imsvc/usr/include/wine/wine/{msvcrt,windows}
     "/imsvc$cache/windows/"{include,Lib/site-packages/numpy/_core/include}
-    # Wine's headers lack a few of the C library's functions.
+    # Wine's headers lack a few of the C library's functions and types.
+    -fno-builtin -D_Lcomplex=_Dcomplex
     -Wno-implicit-function-declaration -Wno-unused-value -Wno-unreachable-code)
   for file in "$translated"/*.c "$translated"/*/*.c; do
     "${check[@]}" -U__clang__ /Zs -Werror={gnu,vla,pointer-arith,zero-length-array} -- "$file"

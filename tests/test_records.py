@@ -4,7 +4,6 @@ import collections
 import contextlib
 import dataclasses
 import decimal
-import sqlite3
 import types
 import warnings
 
@@ -27,6 +26,7 @@ def query(values):
 
 
 def sqlite_row(values):
+    sqlite3 = pytest.importorskip("sqlite3")
     connection = sqlite3.connect(":memory:")
     connection.row_factory = sqlite3.Row
     row = connection.execute(query(values), values).fetchone()
@@ -128,6 +128,7 @@ def test_a_first_fit_takes_all_names():
 
 
 def test_fields_that_repeat():
+    sqlite3 = pytest.importorskip("sqlite3")
     connection = sqlite3.connect(":memory:")
     connection.row_factory = sqlite3.Row
     row = connection.execute("select 0 a, 9 b, 9 a").fetchone()
@@ -363,6 +364,7 @@ def test_a_name_may_repeat_only_if_it_is_no_feature(library):
         if library == "pandas":
             return pytest.importorskip("pandas").Series(np.arange(len(names)) * 9, list(names))
         if library == "sqlite3":
+            sqlite3 = pytest.importorskip("sqlite3")
             with contextlib.closing(sqlite3.connect(":memory:")) as connection:
                 connection.row_factory = sqlite3.Row
                 return connection.execute(text).fetchone()
