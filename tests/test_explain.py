@@ -193,8 +193,8 @@ def test_bins_weights_and_learnt_gaps_are_shown():
     model.fit([[1], [2], [3], [10], [2], [11], [None], [20]], list("AAAABBBC"))
     assert repr(model.explain([5], "A", "B")).splitlines() == [
         "A versus B: log-odds +1.366",
-        "feature    effect  weight   value  A: share  B: share",
-        "x0         +1.078       2  5: ≤ 5     57.1%     33.3%",
+        "feature    effect  weight  value  bin  A: share  B: share",
+        "x0         +1.078       2      5  ≤ 5     57.1%     33.3%",
         "(priors)  +0.2877",
         "P(A) = 0.7674, P(B) = 0.1959, other classes 0.03672",
     ]

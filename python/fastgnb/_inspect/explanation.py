@@ -377,11 +377,6 @@ def _in_class(e: Explanation, k: int, j: int) -> str:
     return "" if np.isnan(e.shares[k, j]) else f"{100 * e.shares[k, j]:.3g}%"
 
 
-def _with_bin(e: Explanation, j: int) -> str:
-    text = value_text(e, j)
-    return text if np.isnan(e.bins[0, j]) else f"{text}: {bin_text(*e.bins[:, j])}"
-
-
 def _table(e: Explanation) -> tuple[list[list[str]], list[str]]:
     """The rows under their header, and the lines that follow."""
     shown, others = largest_first(e, MOST_TABLE_ROWS)
@@ -391,11 +386,13 @@ def _table(e: Explanation) -> tuple[list[list[str]], list[str]]:
     columns = [
         ["feature", *(as_text(e.feature_names[j]) for j in shown)],
         ["effect", *(f"{e.contributions[j] + 0:+.4g}" for j in shown)],
-        ["value", *(_with_bin(e, j) for j in shown)],
+        ["value", *(value_text(e, j) for j in shown)],
         [f"{as_text(e.label)}: {kinds}", *(_in_class(e, 0, j) for j in shown)],
         [f"{as_text(e.versus)}: {kinds}", *(_in_class(e, 1, j) for j in shown)],
         ["", *("*" if e.mostly_smoothing[j] else "" for j in shown)],
     ]
+    if not np.isnan(bins := e.bins.T[shown]).all():
+        columns.insert(3, ["bin", *("" if np.isnan(b[0]) else bin_text(*b) for b in bins)])
     if _has_weights(e):
         columns.insert(2, ["weight", *(f"{e.weights[j]:.3g}" for j in shown)])
     rows = [list(row) for row in zip(*columns, strict=True)]

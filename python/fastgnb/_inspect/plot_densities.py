@@ -41,6 +41,8 @@ SPIKE_RATIO = 5
 MOST_BAR_GROUPS = 8
 # A panel has room for fewer ticks than usual if they are longer than this.
 LONG_TICK_CHARACTERS = 6
+# A bin with this many times the median share, as that of 0 may have, would flatten the others.
+LOG_AXIS_RATIO = 30
 GAP_NAME = "(gap)"
 
 
@@ -210,6 +212,11 @@ def _draw_steps(ax: Axes, table: LevelTable, classes: Array) -> None:
     if has_gaps:
         ticks[gap_place] = GAP_NAME
     ax.set_xticks(list(ticks), list(ticks.values()))
-    ax.set_ylim(bottom=0)
-    ax.locator_params(axis="y", nbins=4)
+    seen = table.shares[table.shares.any(axis=1)][:, classes]
+    if seen.size and seen.max() > LOG_AXIS_RATIO * np.median(seen):
+        ax.set_yscale("log")
+        ax.minorticks_off()
+    else:
+        ax.set_ylim(bottom=0)
+        ax.locator_params(axis="y", nbins=4)
     ax.yaxis.set_major_formatter(as_percent)

@@ -47,6 +47,8 @@ LONGEST_STEP = 3.0
 SUFFICIENT_DECREASE = 1e-4
 # Directions that are flatter than this, relative to the parameters' own curvatures, are rounding.
 LEAST_CURVATURE = 1e-10
+# The most multiplications that OpenBLAS leaves to one thread, and the fewest columns worth a call.
+SERIAL_PRODUCT, LEAST_PIECE = 2**18, 32
 
 
 class LogLoss:
@@ -172,10 +174,10 @@ class WeightFitter:
         by_class = centred.sum(axis=2)
         by_class = np.column_stack([-by_class.sum(axis=1), by_class])[:, own]
         hessian = self._penalties.copy()
-        hessian[:n, :n] += centred.reshape(n, -1) @ margins.reshape(n, -1).T
+        hessian[:n, :n] += _products(centred.reshape(n, -1), margins.reshape(n, -1))
         hessian[:n, n:] += by_class
         hessian[n:, :n] += by_class.T
-        hessian[n:, n:] += np.diag(mass.sum(axis=1)[own]) - mass[own] @ probabilities[own].T
+        hessian[n:, n:] += np.diag(mass.sum(axis=1)[own]) - _products(mass[own], probabilities[own])
         return gradient + pull, hessian
 
 
@@ -327,6 +329,19 @@ def _bounded_step(n_bounded: int, x: Array, gradient: Array, hessian: Array) -> 
             break
         is_held = to_hold
     return np.where(is_bounded, np.maximum(step, -x), step)
+
+
+def _products(a: Array, b: Array) -> Array:
+    """a @ b.T for long rows, in pieces so small that BLAS starts no threads for them.
+
+    Its threads would wait for each other all along the rows, which on a busy machine is slow.
+    """
+    step = SERIAL_PRODUCT // len(a) ** 2
+    if step < LEAST_PIECE:
+        return np.asarray(a @ b.T)
+    return np.asarray(
+        sum(a[:, i : i + step] @ b[:, i : i + step].T for i in range(0, a.shape[1], step))
+    )
 
 
 def _dot(a: Array, b: Array) -> float:

@@ -206,23 +206,14 @@ class Search:
             costs[i] = gaussians.costs[i]
 
         order = np.append(schema.numeric, schema.categorical)
-        has_curve, bias = not (weighs and folds.chooses_bins), None
+        has_curve = not (weighs and folds.chooses_bins)
         if weighs:
-            fitter = WeightFitter(folds.loss, folds.log_priors, len(costs))
-            capped = np.minimum(costs, CURVED_COST if has_curve else FITTED_COST)
-            self._last_weights = fitter.fit(capped, self._last_weights)
-            weights, bias = fitter.weights_and_bias(self._last_weights)
-            weights, stretches = weights.copy(), np.ones(len(costs))
-
-            least = LEAST_WEIGHT * weights.mean()
-            is_faint = ~is_binned & (weights[:n_numeric] <= least)
+            weights, bias, is_faint = self._fit_weights(costs, is_binned, has_curve)
             # A binned feature flags far values whatever its weight.
-            weights[:n_numeric][is_faint] = 0 if folds.chooses_bins else least
-            stretches[:n_numeric][~is_binned] = _stretch(
-                params["smoothing"], params["var_smoothing"]
-            )
             is_binned |= is_faint & folds.has_edges
-
+            stretches = np.ones(len(costs))
+            stretch = _stretch(params["smoothing"], params["var_smoothing"])
+            stretches[:n_numeric][~is_binned] = stretch
             served = (weights * stretches).round(DECIMALS)
             weights = served / stretches
             params = params | {"feature_weights": self._named(served[order.argsort()].tolist())}
@@ -232,15 +223,27 @@ class Search:
             params = params | {"bins": folds.bins(is_binned) or None}
 
         joint = folds.log_priors - np.einsum("j,jki->ki", weights, costs, dtype=float)
-        if bias is None or has_curve:
+        if has_curve:
             return self._with_curve(params, joint)
-        bias = bias.round(DECIMALS)
         calibration = {"bias": self._by_label(bias)}
         return Trial(params | {"calibration": calibration}, folds.loss(joint + bias[:, None]))
 
+    def _fit_weights(
+        self, costs: Array, is_binned: Array, has_curve: bool
+    ) -> tuple[Array, Array, Array]:
+        """The weights, the biases, and which numeric features are Gaussians of almost no weight."""
+        folds = self._folds
+        fitter = WeightFitter(folds.loss, folds.log_priors, len(costs))
+        capped = np.minimum(costs, CURVED_COST if has_curve else FITTED_COST)
+        self._last_weights = fitter.fit(capped, self._last_weights)
+        weights, bias = fitter.weights_and_bias(self._last_weights.copy())
+        least, numeric = LEAST_WEIGHT * weights.mean(), weights[: len(is_binned)]
+        is_faint = ~is_binned & (numeric <= least)
+        numeric[is_faint] = 0 if folds.chooses_bins else least
+        return weights, bias.round(DECIMALS), is_faint
+
     def _with_curve(self, params: Params, joint: Array) -> Trial:
         folds = self._folds
-        # A class that is not scored still has its part in which joint is the largest.
         deficits = np.where(folds.can_win, joint, -np.inf)
         np.subtract(deficits.max(axis=0), deficits, out=deficits)
         np.minimum(deficits, LARGEST_DEFICIT, out=deficits)
