@@ -43,7 +43,7 @@ def awkward_rows(seed):
     def row(name, X, y):
         tuned, start = fastgnb.TunedNB(fastgnb.MixedNB()), time.perf_counter()
         tuned.fit(X, y)
-        chosen = "bins and weights" if "feature_weights" in tuned.best_params_ else "a curve"
+        chosen = "bins and weights" if tuned.best_params_["feature_weights"] else "a curve"
         return ["`fit`, around `MixedNB`", name, as_time(time.perf_counter() - start), chosen]
 
     for shape in AWKWARD_SHAPES:
