@@ -11,6 +11,7 @@ from support import ROOT, run_python
 import fastgnb
 
 EXAMPLES = ROOT / "examples"
+PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
 
 
 def test_watermelon():
@@ -32,13 +33,28 @@ def test_parquet(tmp_path):
     assert_array_equal(model.theta_[:, 0].round(), model.classes_)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
-)
+def prose_of(path):
+    return re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors_in(path):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(ROOT / page))
+    for target, _, anchor in (link.partition("#") for link in links):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors_in(path), f"{target}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_docs(page, tmp_path, monkeypatch):
     text = (ROOT / page).read_text("utf-8")
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert ((ROOT / page).parent / target).exists(), target
     code = "\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL))
     for package in set(re.findall(r">>> (?:from|import) (\w+)", code)):
         pytest.importorskip(package)
