@@ -313,6 +313,14 @@ def test_weights_bins_and_learnt_gaps(n_partitions, threads):
     assert_allclose(model.score_samples(lazy).compute(), expected.score_samples(frame))
 
 
+def test_a_column_that_was_categorical_stays_so(threads):
+    first = pd.DataFrame({"doors": pd.Categorical(["2", "5more"]), "y": [0, 1]})
+    later = pd.DataFrame({"doors": [2, "5more"], "y": [0, 1]})
+    with dask.config.set({"dataframe.convert-string": False}):
+        model = MixedNB().fit(first, "y").partial_fit(dd.from_pandas(later, 1), "y")
+    assert model.category_count_[0].tolist() == [[2, 0], [0, 2]]
+
+
 def test_a_column_whose_type_differs_between_partitions(threads):
     text = pd.DataFrame({"colour": ["red", "green"], "y": [0, 1]})
     gaps, numbers = text.assign(colour=np.nan), text.assign(colour=[1.5, 2.5])

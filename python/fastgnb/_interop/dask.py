@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Schema, is_instance, is_lazy, read_table, take_targets
+from fastgnb._input import Levels, Schema, is_instance, is_lazy, read_table, take_targets
 from fastgnb._model import predict as predicting
 from fastgnb._model.learn import check_lengths, learn_batch
 from fastgnb._model.model import Model, combine
-from fastgnb._model.schemas import join_schemas
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
@@ -33,9 +32,7 @@ def learn(
 ) -> Model | None:
     """The model of these rows alone, or None if there are none."""
     read_table(_without_rows(X, y, sample_weight), known, settings.read_options(learning=True))
-    # The workers need the features, but not the levels.
-    features = known and join_schemas([known], settings)
-    learn_rows = partial(learn_batch, known=features, settings=settings)
+    learn_rows = partial(learn_batch, known=known and _without_levels(known), settings=settings)
     model: Model | None = _reduce(learn_rows, _combine_models, X, y, sample_weight)
     return model and model._replace(settings=settings)
 
@@ -62,6 +59,12 @@ def predict(snapshot: Snapshot, X: Any, mode: int) -> Any:
         return result if empty.ndim == 2 else result[:, 0]
     predict_frame = partial(_beside_index, predict_rows, snapshot.classes.labels)
     return _map_partitions(predict_frame, X, meta=predict_frame(outline))
+
+
+def _without_levels(schema: Schema) -> Schema:
+    """The workers need the features, but not the levels."""
+    levels = tuple(Levels(each.name, (), each.is_declared) for each in schema.levels)
+    return Schema(schema.n_features, schema.names, schema.kinds, levels)
 
 
 def _combine_models(partitions: Sequence[Model | None]) -> Model | None:
@@ -236,7 +239,8 @@ def _in_partition(number: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from None
+        lines = [f"In partition {number}: {error}", *getattr(error, "__notes__", ())]
+        raise ValueError("\n".join(lines)) from None
 
 
 def _as_declared(part: Any, columns: Any) -> Any:
