@@ -174,7 +174,8 @@ def test_decay_before_each_row(problem, factor):
 def test_long_decay_keeps_its_floors(seed, factor):
     rng = np.random.default_rng(seed)
     rows = [{"x": float(i), "level": f"level {i % 5}"} for i in range(15)]
-    model = MixedNB().fit(rows, np.arange(15) % 3, np.full(15, 10 ** rng.uniform(0, 300)))
+    model = MixedNB(alpha=1e-300)  # so that only levels under 1e-306 are forgotten
+    model.fit(rows, np.arange(15) % 3, np.full(15, 10 ** rng.uniform(0, 300)))
     counts = np.array([[Decimal(n) for n in own] for own in model.category_count_[0]])
     for i in rng.choice(15, rng.integers(1, 600), p=0.5 ** np.minimum(np.arange(1, 16), 14)):
         heaviest = counts.sum(axis=1).max()
@@ -183,8 +184,11 @@ def test_long_decay_keeps_its_floors(seed, factor):
         if rng.random() < 0.7:
             model.learn_one(rows[i], int(i % 3))
             counts[i % 3, i % 5] += 1
-    for actual, exact in [(model.category_count_[0], counts), (model.class_count_, counts.sum(1))]:
-        np.testing.assert_allclose(actual, np.maximum(exact.astype(float), TINY), rtol=1e-12)
+    exact = np.maximum(counts.sum(1).astype(float), TINY)
+    np.testing.assert_allclose(model.class_count_, exact, rtol=1e-12)
+    actual = np.zeros((3, 5))
+    actual[:, [int(level[-1]) for level in model.categories_[0]]] = model.category_count_[0]
+    np.testing.assert_allclose(actual, counts.astype(float), rtol=1e-12, atol=2e-306)
 
 
 @given(problems() | problems(gaps=True), st.sampled_from([0, 70]))
@@ -203,6 +207,7 @@ def test_predicting_between_updates_changes_no_bit(problem, n_more_classes):
         np.testing.assert_array_equal(stepped, rebuilt)
 
 
+@pytest.mark.filterwarnings("ignore:Column .* levels")
 def test_a_stream_of_many_levels_predicts_as_its_copy_does():
     rng = np.random.default_rng(0)
     rows = [{"x": rng.normal(), "a": f"a{i % 900}", "b": f"b{i % 3}"} for i in range(4000)]

@@ -1,4 +1,4 @@
-"""What decay forgets: levels that no longer come, and the past of features that turned constant."""
+"""What decay forgets: levels that no longer come, and features that turned constant."""
 
 import io
 import pickle
@@ -83,11 +83,11 @@ def stream(n_batches, constant):
         yield np.column_stack([rng.normal(4 * y[:, None], 1, (40, 2)), flags]), y
 
 
-@pytest.mark.parametrize("smoothing", ["capped", "shared", "per_feature"])
 @pytest.mark.parametrize("by_row", [False, True])
 @pytest.mark.parametrize("constant", [0, 1])
-def test_features_that_turned_constant(smoothing, by_row, constant):
-    model, recent = GaussianNB(smoothing=smoothing), GaussianNB(smoothing=smoothing)
+@pytest.mark.filterwarnings("error")
+def test_features_that_turned_constant(by_row, constant):
+    model, recent = GaussianNB(), GaussianNB()
     for i, (X, y) in enumerate(stream(100, constant)):
         model.decay(0.5)
         for rows in np.split(np.arange(40), 40 if by_row else 1):
@@ -97,6 +97,25 @@ def test_features_that_turned_constant(smoothing, by_row, constant):
     X, y = next(stream(1, constant))
     assert model.score(X, y) > 0.97
     assert_allclose(model.predict_proba(X), recent.predict_proba(X), atol=1e-9)
+    assert model.epsilon_ == pytest.approx(recent.epsilon_)
+
+
+def test_a_feature_that_varies_again_counts_for_the_cap():
+    model, rng = GaussianNB(), np.random.default_rng(0)
+    for width in [1] + [0] * 60 + [1e-6] * 60:
+        model.decay(0.5).partial_fit(
+            rng.normal(size=(40, 3)) * [1, width, width], [0, 1] * 20, [0, 1]
+        )
+    assert model.epsilon_ == pytest.approx(0.25e-12, rel=0.5)
+
+
+def test_classes_without_recent_values_keep_their_own():
+    rng = np.random.default_rng(0)
+    model = GaussianNB({"a": 0.4, "b": 0.4, "c": 0.2}, missing="ignore")
+    model.fit([[0, 0], [1, 1], [50, 0], [51, 1], [100, 0], [101, 1]], list("aabbcc"))
+    for _ in range(400):
+        model.decay(0.9).partial_fit([[5, rng.normal()], [np.nan, rng.normal()]], ["a", "b"])
+    assert_allclose(model.theta_[:, 0], [5, 50.5, 100.5])
 
 
 @pytest.mark.filterwarnings("ignore:Smoothing drowns")
@@ -121,6 +140,6 @@ def test_a_copy_forgets_when_the_original_would(copy):
         model.decay(0.5).partial_fit(rows, y, [0, 1])
         twin = copy(twin.decay(0.5).partial_fit(rows, y, [0, 1]))
         assert_array_equal(twin.categories_[0], model.categories_[0])
-        assert_allclose(twin.theta_, model.theta_, 1e-12)
-    assert not model.theta_[:, 2:].any()
+        assert_allclose(twin.var_, model.var_, 1e-12)
+    assert model.epsilon_ > 1e-9
     assert len(model.categories_[0]) < 40

@@ -333,6 +333,7 @@ def test_check_estimator():
     assert sum(result["status"] == "passed" for result in checks.check_estimator(MixedNB())) > 50
 
 
+@pytest.mark.filterwarnings("ignore:Column .* levels")
 def test_test_then_train_on_many_levels():
     rng = np.random.default_rng(0)
     codes, y = rng.integers(3000, size=(6000, 2)), rng.integers(3, size=6000)

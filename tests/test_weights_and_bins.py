@@ -279,3 +279,21 @@ def test_a_bin_ends_at_its_edge(n_edges):
     model = MixedNB(bins={0: edges}).fit(x[:, None], np.zeros(len(x)))
     expected = np.bincount(edges.searchsorted(x[~np.isnan(x)]), minlength=n_edges + 1)
     assert_array_equal(model.bin_count_[0][0], expected)
+
+
+def test_edges_in_an_array_are_watched():
+    edges = np.array([5.0])
+    model = MixedNB(bins={0: edges}).fit(X6, Y6)
+    settings = model._state.settings_of(model)
+    assert model.learn_one([1], "A")._state.settings_of(model) is settings
+    edges[0] = 6
+    with pytest.raises(ValueError, match="bins cannot change"):
+        model.learn_one([1], "A")
+
+
+def test_an_integer_is_a_position_in_every_parameter():
+    frame = pytest.importorskip("pandas").DataFrame([[1, 2, 3], [2, 3, 4]], columns=[1, 0, 70])
+    model = MixedNB(bins={0: [1]}, feature_weights={0: 2, 70: 3}, categorical_features=[1])
+    assert model.fit(frame, [0, 1]).is_binned_.tolist() == [True, False, False]
+    assert model.is_categorical_.tolist() == [False, True, False]
+    assert model.feature_weights_.tolist() == [2, 1, 3]

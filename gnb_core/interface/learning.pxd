@@ -56,6 +56,7 @@ cdef struct Smoothing:
     Reference reference
     double unbiased_from  # the weight from which variances divide by one less
     double floor  # the least that a positive variance or epsilon may be
+    const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
 
 cdef enum:
     # Classes are pooled in a tree, so that a change to one takes few steps. Each node has this

@@ -6,12 +6,6 @@ cdef enum:
     CODES_AHEAD = 256
 
 
-cdef inline RowCodes codes_of(
-    const Coefficients* _model, const Table* table, Py_ssize_t row
-) noexcept nogil:
-    return RowCodes(table, row)
-
-
 cdef inline void locate_levels(
     const Coefficients* model, RowCodes codes, Py_ssize_t feature, Py_ssize_t n_rows,
     size_t* places,

@@ -12,7 +12,7 @@ cdef bint predict_doubtful_row(
     const Table* table, Py_ssize_t row, const Coefficients* model, const Workspace* work,
     const Output* out,
 ) noexcept nogil:
-    cdef RowCodes codes = codes_of(model, table, row)
+    cdef RowCodes codes = RowCodes(table, row)
     cdef Py_ssize_t n_entries
     read_row(table, row, work.row)
     if model.sparse != NULL:
@@ -35,7 +35,7 @@ cdef bint predict_tile(
         find_tile_costs(table, rows, model, work)
     if model.levels.n_features:
         add_tile_levels(
-            model, codes_of(model, table, rows.start), rows.stop - rows.start, work.tile_costs)
+            model, RowCodes(table, rows.start), rows.stop - rows.start, work.tile_costs)
     # Constant arguments give each case a loop of its own.
     if out.mode == LABEL:
         doubt = finish_tile(model, work, out, rows, last_row, doubtful, LABEL)
@@ -124,7 +124,7 @@ cdef bint predict_rows(
         find_row_costs(model, work.row, n_rows, work.row_costs, stride)
         costs = work.row_costs
     for row in range(rows.start, rows.stop):
-        if not predict_values(model, &work, codes_of(model, table, row), out, row, costs):
+        if not predict_values(model, &work, RowCodes(table, row), out, row, costs):
             return False
         work.row, costs = work.row + model.gaussians.width, costs + stride
     return True
@@ -142,5 +142,5 @@ cdef bint predict(
         return rows.start == rows.stop or predict_rows(table, rows, model, out, scratch)
     cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, scratch)
     read_row(table, rows.start, work.row)
-    return predict_values(model, &work, codes_of(model, table, rows.start), out, rows.start,
+    return predict_values(model, &work, RowCodes(table, rows.start), out, rows.start,
                           shared_costs_at(model, rows.start))

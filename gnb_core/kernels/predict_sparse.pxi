@@ -235,7 +235,7 @@ cdef bint predict_sparse(
     cdef Py_ssize_t i, row, n_entries
     cdef RowCodes codes
     for row in range(rows.start, rows.stop):
-        codes = codes_of(model, coded, row)
+        codes = RowCodes(coded, row)
         n_entries = list_entries(model.sparse, table, row, work.entries)
         if predict_entries(model, &work, n_entries, codes, out, row):
             continue

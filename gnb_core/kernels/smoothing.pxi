@@ -34,27 +34,30 @@ cdef double lower_median(const double* values, Py_ssize_t width, double n_positi
 
 
 cdef inline double shared_variance(
-    const double* variances, Py_ssize_t width, bint capped
+    const double* variances, Py_ssize_t width, const Smoothing* smoothing, double* live
 ) noexcept nogil:
-    """The variance that all features take their epsilon from."""
+    """The variance that all features take their epsilon from. `live` is scratch."""
     cdef vec x, varies, largest = zero(), n_varying = zero(), n_narrow = zero()
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
         largest = maximum(largest, load(variances + j))
     cdef double widest = -lane_min(-largest)
-    if not capped:
+    if smoothing.reference != CAPPED:
         return widest
     # The cap binds only if at least half of the features that vary are narrow.
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
         x = load(variances + j)
+        if smoothing.is_dead != NULL:
+            x = if_less(zero(), load(smoothing.is_dead + j), zero(), x)
+        store(live + j, x)
         varies = if_less(zero(), x, splat(1.0), zero())
         n_varying = n_varying + varies
         n_narrow = n_narrow + if_less(x * CAP_OVER_TYPICAL, splat(widest), varies, zero())
-    if not widest > LOWEST_CAP or lane_sum(2.0 * n_narrow - n_varying) < 0:
+    if not widest > LOWEST_CAP or 2 * lane_sum(n_narrow) < max(lane_sum(n_varying), 1):
         return widest
-    return max(CAP_OVER_TYPICAL * lower_median(variances, width, lane_sum(n_varying)), LOWEST_CAP)
+    return max(CAP_OVER_TYPICAL * lower_median(live, width, lane_sum(n_varying)), LOWEST_CAP)
 
 
 cdef inline vec floored(vec x, vec source, double floor) noexcept nogil:
@@ -121,7 +124,7 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
 cdef inline void find_epsilon(
     const double* variances, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
 ) noexcept nogil:
-    cdef vec shared = splat(shared_variance(variances, width, smoothing.reference == CAPPED))
+    cdef vec shared = splat(shared_variance(variances, width, smoothing, epsilon))
     cdef vec factor = splat(smoothing.factor), variance
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):

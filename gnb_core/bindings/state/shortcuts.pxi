@@ -261,7 +261,7 @@ cdef class Shortcuts(CurrentModel):
         self.lock.acquire()
         try:
             if (layout is not self.layout or self.waiting or self.has_edits()
-                    or self.builder.statistics.is_cluttered):
+                    or self.builder.statistics.needs_compaction):
                 return False
             self.builder.statistics.decay(factor, self.builder.alpha)
             self.forget_derived()

@@ -28,7 +28,7 @@ cdef class Watch:
 @cython.final
 cdef class Parameters:
     cdef tuple names, values
-    cdef list containers  # (value, copy) or a Watch, for each that can change in place
+    cdef list containers  # (value, copy), for each that can change in place
     cdef bint is_comparable
     cdef object plain_class  # the estimator's, if it keeps them in its dict, in this order
     cdef readonly object settings

@@ -18,6 +18,9 @@ cdef class Watch:
     def __init__(self, cnp.ndarray array not None):
         self.array, self.copy = array, array.copy()
 
+    def __eq__(self, other):
+        return other is self.array and self.is_unchanged()
+
     cpdef bint is_unchanged(self) except -1:
         if not cnp.PyArray_SAMESHAPE(self.array, self.copy) or (
             cnp.PyArray_DESCR(self.array) != cnp.PyArray_DESCR(self.copy)
@@ -38,7 +41,9 @@ cdef object UNCOMPARABLE = object()
 
 
 cdef object plain_copy(value):
-    """A deep copy of built-in containers of numbers and text, or else UNCOMPARABLE."""
+    """A deep copy of built-in containers of numbers, text and arrays, or else UNCOMPARABLE."""
+    if cnp.PyArray_CheckExact(value):
+        return Watch(value)
     # Cython loses an error from a class that is not built in, such as Ctrl-C, inside a tuple.
     if value is None or isinstance(value, (str, float)) or isinstance(value, Number):
         return value
@@ -70,9 +75,7 @@ cdef class Parameters:
         self.names, self.values, self.settings = tuple(given), tuple(given.values()), settings
         self.containers, self.is_comparable = [], True
         for value in self.values:
-            if cnp.PyArray_CheckExact(value):
-                self.containers.append(Watch(value))
-            elif (copy := plain_copy(value)) is UNCOMPARABLE:
+            if (copy := plain_copy(value)) is UNCOMPARABLE:
                 self.is_comparable = False
             elif copy is not value:
                 self.containers.append((value, copy))
@@ -88,9 +91,12 @@ cdef class Parameters:
             for i in range(len(self.names)):
                 if getattr(estimator, <str>self.names[i]) is not self.values[i]:
                     return False
-        for each in self.containers:
-            if not ((<Watch>each).is_unchanged() if type(each) is Watch else each[0] == each[1]):
-                return False
+        try:
+            for value, copy in self.containers:
+                if not copy == value:
+                    return False
+        except ValueError:  # an array has taken the place of a list
+            return False
         return self.is_comparable
 
     cdef bint are_in_dict_of(self, estimator) except -1:

@@ -143,7 +143,10 @@ cdef class Scorer:
         cdef Output output = output_to(out, mode, labels)
         cdef Table table = table_for(self, numbers, codes, len(out))
         if isinstance(numbers, SparseBlock):
-            return run_block(self.for_mode(mode), numbers, &table, &output, n_threads)
+            scorer = self.for_mode(mode)
+            return scorer.is_usable and run_batch(
+                scorer.model, scorer.cache, &table, &(<SparseBlock>numbers).table, &output,
+                n_threads)
         return self.run(&table, &output, n_threads)
 
     def excesses(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
@@ -154,14 +157,6 @@ cdef class Scorer:
         cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n + 1)
         total = scoring.feature_excesses(&self.model.gaussians, &values[0], a, b, &parts[0])
         return parts.base[:n], total
-
-
-cdef bint run_block(
-    Scorer scorer, numbers, const Table* table, const Output* out, Py_ssize_t n_threads
-) except -1:
-    return scorer.is_usable and run_batch(
-        scorer.model, scorer.cache, table,
-        &(<SparseBlock>numbers).table if isinstance(numbers, SparseBlock) else NULL, out, n_threads)
 
 
 cdef Table table_for(Scorer scorer, numbers, cnp.ndarray codes, Py_ssize_t n_rows) except *:

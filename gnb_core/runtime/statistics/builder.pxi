@@ -31,7 +31,7 @@ cdef class ScorerBuilder:
                  const double[::1] level_weights=None):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
-                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0)
+                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, NULL)
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights = alpha, level_weights
         if gaussian_weights is not None:
@@ -92,6 +92,7 @@ cdef class ScorerBuilder:
             self.last = Scorer.__new__(Scorer)
         self.fill_priors(priors)
         self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
+        self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
         learning.smooth(
             &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
         self.last_version = statistics.version

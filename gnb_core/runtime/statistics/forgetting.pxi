@@ -1,9 +1,11 @@
 # What decay forgets, beyond scaling weights.
 #
-# A weight only ever fades, so a level that no longer comes would still count among the levels,
-# and a feature that has turned constant would keep a trace of variance that tells classes apart.
-# So decay works in rounds. One ends when all that was learnt before it has become negligible.
+# A weight only ever fades. So a level that no longer comes would still count among the levels,
+# and a feature that has turned constant would keep a trace of variance, which drags the cap on
+# smoothing down. Decay therefore works in rounds. One ends when all that was learnt before it has
+# become negligible.
 
+cimport cython
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.string cimport memset
 
@@ -17,43 +19,70 @@ cdef double NO_VALUE = NAN
 cdef double MANY_VALUES = INFINITY
 
 
-cdef inline double joined_values(double a, double b) noexcept:
-    return b if a != a else a if a == b or b != b else MANY_VALUES
+@cython.final
+cdef class DecayRound:
+    """What is left of the rows before a round, and what each numeric feature has been since.
 
+    A feature is dead from the end of a round in which it had one value, until it has another.
+    """
 
-cdef bint note_values(double* only_values, const double* row, Py_ssize_t n) noexcept:
-    """Join a row to what each feature has been, and say if all have now had many values."""
-    cdef Py_ssize_t j, n_varied = 0
-    for j in range(n):
-        only_values[j] = joined_values(only_values[j], row[j])
-        n_varied += only_values[j] == MANY_VALUES
-    return n_varied == n
+    def __init__(self, double old_weight, only_values, is_dead):
+        self.old_weight, self.n_features = old_weight, len(only_values)
+        self.memory = new_buffer(2 * padded(self.n_features), True)
+        self.values = start_of(self.memory)
+        self.dead = self.values + padded(self.n_features)
+        self.only_values[:], self.is_dead[:] = only_values, is_dead
 
+    def __reduce__(self):
+        return DecayRound, (self.old_weight, self.only_values, self.is_dead)
 
-cdef inline double* plane_of(const MomentArrays* moments, Py_ssize_t k, int plane) noexcept:
-    return moments.planes + (k * planes.N_PLANES + plane) * moments.width
+    @property
+    def only_values(self):
+        return view_of(self.memory, self.values, cnp.NPY_DOUBLE, (self.n_features,))
 
+    @property
+    def is_dead(self):
+        """1 or 0 for each feature."""
+        return view_of(self.memory, self.dead, cnp.NPY_DOUBLE, (self.n_features,))
 
-cdef void note_moments(double* only_values, const MomentArrays* moments) noexcept:
-    """`note_values` for all the rows behind some moments."""
-    cdef Py_ssize_t j, k
-    for k in range(moments.n_classes):
-        for j in range(moments.n_features):
-            if plane_of(moments, k, planes.VARIANCE)[j] > 0:
-                only_values[j] = MANY_VALUES
-            elif plane_of(moments, k, planes.WEIGHT)[j] > 0:
-                only_values[j] = joined_values(only_values[j], plane_of(moments, k, planes.MEAN)[j])
+    cdef inline bint note(self, Py_ssize_t j, double value) noexcept:
+        """Join a value or a gap to what feature j has been, and say if it has now had many."""
+        if value == value and value != self.values[j]:
+            self.values[j] = value if self.values[j] != self.values[j] else MANY_VALUES
+            self.dead[j] = 0
+        return self.values[j] == MANY_VALUES
 
+    cdef void note_row(self, const double* row) noexcept:
+        cdef Py_ssize_t j, n_varied = 0
+        if not self.have_all_varied:
+            for j in range(self.n_features):
+                n_varied += self.note(j, row[j])
+            self.have_all_varied = n_varied == self.n_features
 
-cdef void forget_variation(MomentArrays* moments, const double* only_values) noexcept:
-    """Make each feature that had only one value constant in all classes."""
-    cdef Py_ssize_t j, k
-    for j in range(moments.n_features):
-        for k in range(moments.n_classes if isfinite(only_values[j]) else 0):
-            if plane_of(moments, k, planes.WEIGHT)[j] > 0:
-                plane_of(moments, k, planes.MEAN)[j] = only_values[j]
-                plane_of(moments, k, planes.MEAN_LOW)[j] = 0
-                plane_of(moments, k, planes.VARIANCE)[j] = 0
+    cdef void note_moments(self, const MomentArrays* moments) noexcept:
+        """`note_row` for all the rows behind some moments."""
+        cdef Py_ssize_t j, k, width = moments.width
+        cdef const double* own
+        for k in range(moments.n_classes):
+            own = moments.planes + k * planes.N_PLANES * width
+            for j in range(moments.n_features):
+                if own[planes.WEIGHT * width + j] > 0:
+                    self.note(j, MANY_VALUES if own[planes.VARIANCE * width + j] > 0
+                              else own[planes.MEAN * width + j])
+
+    cdef void join(self, DecayRound other) noexcept:
+        cdef Py_ssize_t j
+        self.old_weight += other.old_weight
+        self.note_row(other.values)
+        for j in range(self.n_features):
+            self.dead[j] *= other.dead[j]
+
+    cdef void restart(self, double total_weight) noexcept:
+        cdef Py_ssize_t j
+        self.old_weight, self.have_all_varied = total_weight, False
+        for j in range(self.n_features):
+            self.dead[j] = isfinite(self.values[j])
+            self.values[j] = self.values[j] if self.dead[j] else NO_VALUE
 
 
 cdef Py_ssize_t forget_levels(Counts counts, double least) noexcept:

@@ -67,6 +67,22 @@ cdef class Moments:
 
 
 @cython.final
+cdef class DecayRound:
+    cdef readonly double old_weight
+    cdef Py_ssize_t n_features
+    cdef double* values
+    cdef double* dead  # padded
+    cdef bint have_all_varied
+    cdef cnp.ndarray memory
+
+    cdef inline bint note(self, Py_ssize_t j, double value) noexcept
+    cdef void note_row(self, const double* row) noexcept
+    cdef void note_moments(self, const MomentArrays* moments) noexcept
+    cdef void join(self, DecayRound other) noexcept
+    cdef void restart(self, double total_weight) noexcept
+
+
+@cython.final
 cdef class Statistics:
     cdef Counts weights  # of the classes
     cdef Moments numeric
@@ -79,11 +95,8 @@ cdef class Statistics:
     # What the stored weights have yet to be multiplied by. The first covers `weights` too.
     cdef double moments_decay, counts_decay
     cdef double known_total  # the true weight of all classes; 0 until it is needed
-    # The present round of decay; see forgetting.pxi.
-    cdef readonly double old_weight  # what is left of the rows before it
-    cdef readonly cnp.ndarray only_values  # for each numeric feature; None before the first round
-    cdef bint have_all_varied
-    cdef readonly bint is_cluttered  # most levels are forgotten, and only take up memory
+    cdef public DecayRound round  # None before the first decay
+    cdef readonly bint needs_compaction  # most levels are forgotten, and only take up memory
     # Since version `changed_since`, only `changed_class` has changed. It may be ALL_CLASSES.
     cdef size_t version, changed_since
     cdef Py_ssize_t changed_class
@@ -96,9 +109,8 @@ cdef class Statistics:
     cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
                         double weight, bint skip_gaps) noexcept
     cdef int join_rounds(self, Statistics other) except -1
-    cdef inline double* first_only_value(self) noexcept
-    cdef void forget(self, double alpha) noexcept
-    cdef int start_round(self, double alpha) except -1
+    cdef void end_round(self, double alpha) noexcept
+    cdef double limited(self, double factor) noexcept
     cpdef int decay(self, double factor, double alpha) except -1
 
 

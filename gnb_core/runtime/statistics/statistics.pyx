@@ -26,8 +26,8 @@ WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE = range(len(PLANES))
 cdef double HEAVIEST_ROW = 1e80
 cdef double LEAST_PENDING_DECAY = 1e-200
 HARMLESS_WEIGHT = HEAVIEST_ROW
-# Decay stops before the model gets so light that the ratios of its weights would be lost.
-cdef double LEAST_TOTAL_WEIGHT = 1e-280
+# Decay stops before the heaviest class gets so light that the ratios would be lost.
+cdef double LEAST_LEADING_WEIGHT = 1e-280
 
 
 @cython.final
@@ -54,11 +54,11 @@ cdef class Statistics:
         shape = self.weights.n_classes, self.numeric.arrays.n_features, self.n_categorical
         return Statistics, (*shape, self.bins), (
             self.class_weights, self.moments, self.counts, self.n_rows, self.is_float32,
-            self.has_decayed, self.old_weight, self.only_values)
+            self.has_decayed, self.round)
 
     def __setstate__(self, state):
         (self.weights, self.numeric, self.counted, self.n_rows, self.is_float32,
-         self.has_decayed, self.old_weight, self.only_values) = state
+         self.has_decayed, self.round) = state
 
     @property
     def class_weights(self):
@@ -74,13 +74,6 @@ cdef class Statistics:
     def counts(self):
         self.settle_counts()
         return self.counted
-
-    def set_round(self, double old_weight, only_values):
-        """Take up a round of decay; see `forgetting.pxi`."""
-        values = np.array(only_values, np.float64)
-        if values.shape != (self.numeric.arrays.n_features,):
-            raise ValueError("The round does not fit the numeric features.")
-        self.old_weight, self.only_values, self.have_all_varied = old_weight, values, False
 
     def take_history(self, Statistics other not None):
         """Copy what the other statistics know of their rows, apart from the numbers."""
@@ -152,9 +145,8 @@ cdef class Statistics:
                 &self.bins.table, binned, numbers[self.bins.table.features[binned]])
             (<Counts>self.counted[j]).add_to(code + 1, k, weight / self.counts_decay, 0)
         self.known_total += weight if self.known_total else 0
-        if self.only_values is not None and not self.have_all_varied:
-            self.have_all_varied = note_values(
-                self.first_only_value(), numbers, self.numeric.arrays.n_features)
+        if self.round is not None:
+            self.round.note_row(numbers)
         self.n_rows += 1
         self.note_change(k)
         return True
@@ -168,8 +160,7 @@ cdef class Statistics:
         cdef Counts own
         for own, positions in zip(self.counted, levels):
             own.make_room_for(positions)
-        if self.only_values is not None or other.only_values is not None:
-            self.join_rounds(other)
+        self.join_rounds(other)
         self.moments.add(other.moments, classes)
         self.weights.add(other.weights, None, classes, 1)
         if other.total_weight() > HEAVIEST_ROW:
@@ -182,56 +173,44 @@ cdef class Statistics:
 
     cdef int join_rounds(self, Statistics other) except -1:
         """Statistics that never decayed have only rows of the present round."""
-        cdef Py_ssize_t n_features = self.numeric.arrays.n_features
-        if self.only_values is None:
-            self.set_round(0, np.full(n_features, NO_VALUE))
-            note_moments(self.first_only_value(), &self.numeric.arrays)
-        if other.only_values is None:
-            note_moments(self.first_only_value(), &other.numeric.arrays)
-        else:
-            note_values(self.first_only_value(), other.first_only_value(), n_features)
-        self.old_weight += other.old_weight
+        if self.round is None and other.round is not None:
+            self.round = DecayRound(
+                other.round.old_weight, other.round.only_values, other.round.is_dead)
+            self.round.note_moments(&self.numeric.arrays)
+        elif other.round is not None:
+            self.round.join(other.round)
+        elif self.round is not None:
+            self.round.note_moments(&other.numeric.arrays)
         return 0
 
-    cdef inline double* first_only_value(self) noexcept:
-        return <double*>cnp.PyArray_DATA(self.only_values)
-
-    cdef void forget(self, double alpha) noexcept:
-        """Drop what came only before the round that is ending."""
-        cdef Py_ssize_t k, n_recent = 0, n_levels = 0, n_unseen = 0
+    cdef void end_round(self, double alpha) noexcept:
+        cdef Py_ssize_t j, n_levels = 0, n_unseen = 0
         cdef double least = NEGLIGIBLE * min(alpha, self.total_weight()) / self.counts_decay
-        cdef Counts counts
-        for k in range(self.weights.n_classes):
-            n_recent += self.weights.data[2 * k] * self.moments_decay > 2 * self.old_weight
-        # Rows of one class alone do not show that the classes agree.
-        if n_recent > 1:
-            forget_variation(&self.numeric.arrays, self.first_only_value())
-        for k in range(len(self.counted)):
-            counts = <Counts>self.counted[k]
-            n_unseen += forget_levels(counts, least) * (k < self.n_categorical)
-            n_levels += counts.n_levels - 1
-        self.is_cluttered = 2 * n_unseen > n_levels
+        for j in range(len(self.counted)):
+            n_unseen += forget_levels(<Counts>self.counted[j], least) * (j < self.n_categorical)
+            n_levels += (<Counts>self.counted[j]).n_levels - 1
+        self.needs_compaction = 2 * n_unseen > n_levels
+        self.round.restart(self.total_weight())
 
-    cdef int start_round(self, double alpha) except -1:
-        cdef Py_ssize_t j
-        if self.only_values is None:
-            self.set_round(0, np.empty(self.numeric.arrays.n_features))
-        else:
-            self.forget(alpha)
-        for j in range(self.numeric.arrays.n_features):
-            self.first_only_value()[j] = NO_VALUE
-        self.old_weight, self.have_all_varied = self.total_weight(), False
-        return 0
+    cdef double limited(self, double factor) noexcept:
+        """The factor, or one that takes the heaviest class just to its least weight."""
+        cdef double heaviest = 0
+        cdef Py_ssize_t k
+        if self.total_weight() * factor >= LEAST_LEADING_WEIGHT * self.weights.n_classes:
+            return factor
+        for k in range(self.weights.n_classes):
+            heaviest = max(heaviest, self.weights.data[2 * k] * self.moments_decay)
+        return max(factor, LEAST_LEADING_WEIGHT / max(heaviest, LEAST_LEADING_WEIGHT))
 
     cpdef int decay(self, double factor, double alpha) except -1:
         """Scale every weight by 0 < `factor` <= 1, and forget what has faded away."""
-        cdef double total = self.total_weight()
-        if factor < 1 and self.old_weight < NEGLIGIBLE * total:
-            self.start_round(alpha)
-        if total * factor < LEAST_TOTAL_WEIGHT:
-            factor = LEAST_TOTAL_WEIGHT / max(total, LEAST_TOTAL_WEIGHT)
-        cdef bint is_steep = self.counts_decay * factor < LEAST_PENDING_DECAY
-        if is_steep or self.moments_decay * factor < LEAST_PENDING_DECAY:
+        if factor < 1 and self.round is None:
+            self.round = DecayRound(
+                self.total_weight(), np.full(self.numeric.arrays.n_features, NO_VALUE), 0)
+        elif factor < 1 and self.round.old_weight < NEGLIGIBLE * self.total_weight():
+            self.end_round(alpha)
+        factor = self.limited(factor)
+        if min(self.moments_decay, self.counts_decay) * factor < LEAST_PENDING_DECAY:
             self.settle_moments()
             self.settle_counts()
         self.moments_decay *= factor
@@ -240,7 +219,8 @@ cdef class Statistics:
             self.settle_moments()
             self.settle_counts()
         self.known_total *= factor
-        self.old_weight *= factor
+        if self.round is not None:
+            self.round.old_weight *= factor
         self.has_decayed = True
         self.note_change(ALL_CLASSES)
         return 0

@@ -48,13 +48,18 @@ class Moments:
 HARMLESS_WEIGHT: float
 LEAST_UNBIASED_WEIGHT: float
 
+class DecayRound:
+    old_weight: float
+    only_values: NDArray[np.float64]
+    is_dead: NDArray[np.float64]
+    def __init__(self, old_weight: float, only_values: ArrayLike, is_dead: ArrayLike) -> None: ...
+
 class Statistics:
     n_rows: int
     is_float32: bool
     has_decayed: bool
-    old_weight: float
-    only_values: NDArray[np.float64] | None
-    is_cluttered: bool
+    round: DecayRound | None
+    needs_compaction: bool
     bins: Bins | None
     def __init__(
         self, n_classes: int, n_numeric: int, n_categorical: int, bins: Bins | None = None
@@ -79,7 +84,6 @@ class Statistics:
         skip_gaps: bool,
         n_threads: int,
     ) -> bool: ...
-    def set_round(self, old_weight: float, only_values: ArrayLike) -> None: ...
     def decay(self, factor: float, alpha: float) -> None: ...
 
 class ScorerBuilder:

@@ -257,8 +257,7 @@ class NaiveBayes(Classifier):
     def decay(self, factor: float) -> Self:
         """Scale the weight of everything seen so far, so that newer rows count for more.
 
-        Levels that have faded away are forgotten, and so is the past of a feature that has turned
-        constant.
+        Levels that have faded away are forgotten.
 
         Parameters
         ----------

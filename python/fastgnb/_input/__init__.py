@@ -23,10 +23,10 @@ from fastgnb._input.labels import (
     read_labels,
     unite,
 )
-from fastgnb._input.names import check_count, names_error
+from fastgnb._input.names import check_count, find_features, names_error
 from fastgnb._input.sources import Block, ReadOptions
 from fastgnb._input.spellings import check_new_levels, review_classes, review_levels
-from fastgnb._input.tables import Table, check_not_empty, read_row, read_table
+from fastgnb._input.tables import Table, check_not_empty, listed_positions, read_row, read_table
 from fastgnb._input.targets import (
     check_pairing,
     read_weights,
@@ -57,9 +57,11 @@ __all__ = [
     "check_not_empty",
     "check_pairing",
     "exports_arrow",
+    "find_features",
     "is_instance",
     "is_lazy",
     "is_sparse",
+    "listed_positions",
     "locate",
     "matrix_from_lists",
     "names_error",

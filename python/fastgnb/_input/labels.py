@@ -49,7 +49,7 @@ def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
 def read_label(y: Any) -> Labels:
     """The one label that `learn_one` is given."""
     if isinstance(y, list | tuple) or getattr(y, "ndim", 0) > 0:
-        raise ValueError("learn_one takes one label and one weight.")
+        raise ValueError("learn_one takes one label.")
     if isinstance(y, np.ndarray):
         return read_labels(y[None])
     return Labels(as_classes([y]), np.zeros(1, np.intp), np.zeros(1, np.int32))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -162,3 +162,30 @@ def _listed(title: str, names: set[Any]) -> str:
     if len(lines) > _MOST_LISTED:
         lines[_MOST_LISTED:] = ["..."]
     return f"{title}:\n" + "".join(f"- {line}\n" for line in lines) if lines else ""
+
+
+def find_features(
+    parameter: str,
+    keys: Iterable[Any],
+    names: Sequence[Any] | None,
+    n_features: int,
+    open_features: bool,
+) -> list[list[int]]:
+    """The features that each of a parameter's keys stands for: a position, or all of that name.
+
+    An unknown key is an error, unless features may still come.
+    """
+    by_name: dict[Any, list[int]] = {}
+    for j, name in enumerate(names or ()):
+        by_name.setdefault(name, []).append(j)
+    found = []
+    for key in keys:
+        if type(key) is int and -n_features <= key < n_features:
+            found.append([key % n_features])
+        elif key in by_name or open_features:
+            found.append(by_name.get(key, []))
+        else:
+            cause = "no column of that name" if names else "no column names"
+            cause = f"{n_features} features" if type(key) is int else cause
+            raise ValueError(f"{parameter} lists {key!r}, but X has {cause}.")
+    return found

@@ -16,7 +16,13 @@ from fastgnb._input.columns import Column, values_at
 from fastgnb._input.containers import open_source
 from fastgnb._input.from_numpy import NumpyArray, read_lists
 from fastgnb._input.from_records import Records
-from fastgnb._input.names import are_positions, match_columns, names_to_read, refuse_saved_index
+from fastgnb._input.names import (
+    are_positions,
+    find_features,
+    match_columns,
+    names_to_read,
+    refuse_saved_index,
+)
 from fastgnb._input.sources import Block, ColumnType, ReadOptions, Source
 
 _KINDS = {
@@ -177,7 +183,7 @@ def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions)
     if not options.mixed:
         return Schema(n_features, names)
 
-    declared = _listed_positions(names, n_features, options)
+    declared = listed_positions(names, n_features, options)
     kinds = list(() if known is None else known.kinds or [NUMBER] * known.n_features)
     kinds += [UNDECIDED] * (n_features - len(kinds))
     if not declared and LEVEL not in kinds and source.has_only_numbers():
@@ -199,7 +205,7 @@ def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions)
     return Schema(n_features, names, tuple(kinds), tuple(levels))
 
 
-def _listed_positions(
+def listed_positions(
     names: tuple[Any, ...] | None, n_features: int, options: ReadOptions
 ) -> set[int]:
     """The columns that categorical_features stands for."""
@@ -210,19 +216,9 @@ def _listed_positions(
         )
     if not options.categorical_features:
         return set()
-    listed, given = set(options.categorical_features), set(names or ())
-    positions = {
-        j for j, name in enumerate(names or ()) if isinstance(name, str) and name in listed
-    }
-    for feature in options.categorical_features:
-        if not isinstance(feature, str) and -n_features <= feature < n_features:
-            positions.add(feature % n_features)
-        elif not (options.open_features or (isinstance(feature, str) and feature in given)):
-            cause = f"has {n_features} features"
-            if isinstance(feature, str):
-                cause = "has no column of that name" if names else "has no column names"
-            raise ValueError(f"categorical_features lists {feature!r}, but X {cause}.")
-    return positions
+    listed = options.categorical_features
+    found = find_features("categorical_features", listed, names, n_features, options.open_features)
+    return set().union(*found)
 
 
 def _types_of_objects(source: Source, positions: list[int]) -> dict[int, ColumnType]:

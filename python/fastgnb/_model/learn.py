@@ -20,6 +20,7 @@ from fastgnb._input import (
     Table,
     bad_value_error,
     check_not_empty,
+    listed_positions,
     read_label,
     read_labels,
     read_row,
@@ -93,11 +94,12 @@ def read_batch(
 
 
 def learn_row(x: Any, y: Any, w: Any, *, known: Schema | None, settings: Settings) -> Model:
-    if isinstance(y, (list, tuple)) or np.ndim(y) > 0 or np.ndim(w) > 0:
-        raise ValueError("learn_one takes one label and one weight.")
+    if np.ndim(w) > 0:
+        raise ValueError(f"learn_one takes one weight, but w has shape {np.shape(w)}.")
+    label = read_label(y)
     table = read_row(x, known, settings.read_options(learning=True))
     check_not_empty(1, table.schema.n_features)
-    return learn_table(table, read_label(y), read_weights([w], 1), known, settings)
+    return learn_table(table, label, read_weights([w], 1), known, settings)
 
 
 def has_no_rows(data: Any) -> bool:
@@ -114,11 +116,9 @@ def no_rows_error(X: Any) -> ValueError:
 
 def check_lengths(n_rows: int | None, n_labels: int) -> None:
     if n_rows is not None and n_rows != n_labels:
-        raise ValueError(length_mismatch(n_rows, n_labels))
-
-
-def length_mismatch(n_rows: int, n_values: int) -> str:
-    return f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_values}]"
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{n_rows}, {n_labels}]"
+        )
 
 
 def learn_table(
@@ -131,7 +131,10 @@ def learn_table(
     for block in table.blocks():
         n_rows = block.first_row + len(block.numbers)
         if n_rows > n_labels:
-            continue  # to the end of the stream, whose length the error will give
+            raise ValueError(
+                "Found input variables with inconsistent numbers of samples: "
+                f"X has more rows than the {n_labels} labels."
+            )
         if not is_sized and _may_outgrow(model, n_labels):
             check_size(len(model.classes), table.count_levels(), "levels")
             is_sized = True
@@ -196,7 +199,7 @@ def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
 
 def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     """A column of only gaps has no kind yet, whatever type its container gave it."""
-    schema, listed = model.schema, model.settings.categorical_features or ()
+    schema = model.schema
     assert schema.kinds is not None
     if known is not None and (known is schema or known.kinds == schema.kinds):
         return model
@@ -204,10 +207,10 @@ def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     if not unseen:
         return model
     old = (known and known.kinds) or ()
-    kinds = list(schema.kinds)
+    kinds, options = list(schema.kinds), model.settings.read_options(learning=True)
+    listed = listed_positions(schema.names, schema.n_features, options)
     for j in unseen:
-        is_listed = {j, j - schema.n_features, schema.name_of(j)}.intersection(listed)
-        if not is_listed and (j >= len(old) or old[j] == UNDECIDED):
+        if j not in listed and (j >= len(old) or old[j] == UNDECIDED):
             kinds[j] = UNDECIDED
     if tuple(kinds) == schema.kinds:
         return model

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._core.statistics import ScorerBuilder, Statistics
+from fastgnb._core.statistics import DecayRound, ScorerBuilder, Statistics
 from fastgnb._input import (
     LEVEL,
     MOST_CLASSES,
@@ -182,10 +182,10 @@ def rearranged(model: Model, target: Schema) -> Model:
     here, there = _shared(target.numeric, positions[schema.numeric])
     new.class_weights.pairs[:] = old.class_weights.pairs
     new.moments.planes[:, :, here] = old.moments.planes[:, :, there]
-    if old.only_values is not None:
-        only_values = np.full(target.n_numeric, np.nan)
-        only_values[here] = old.only_values[there]
-        new.set_round(old.old_weight, only_values)
+    if old.round is not None:
+        new.round = DecayRound(old.round.old_weight, np.full(target.n_numeric, np.nan), 0)
+        new.round.only_values[here] = old.round.only_values[there]
+        new.round.is_dead[here] = old.round.is_dead[there]
     known = dict(zip(positions[model.counted_features].tolist(), old.counts, strict=True))
     for j, counts in zip(result.counted_features.tolist(), new.counts, strict=True):
         pairs = known.get(j, old.class_weights).pairs

@@ -34,7 +34,7 @@ def review(model: Model, snapshot: Snapshot, is_final: bool) -> Warnings:
     if is_final and not scorer.is_usable:
         _check_variances(snapshot)
     if scorer.densities.is_any_under(1 / DROWNING_RATIO):
-        warnings |= _review_smoothing(snapshot)
+        warnings |= _review_smoothing(model, snapshot)
     if model.schema.levels:
         warnings |= _review_levels(model, is_final)
     return warnings
@@ -72,7 +72,7 @@ def _check_variances(snapshot: Snapshot) -> None:
     raise ValueError(f"{place} a variance too {size} for float64 {feature}: rescale the data.")
 
 
-def _review_smoothing(snapshot: Snapshot) -> Warnings:
+def _review_smoothing(model: Model, snapshot: Snapshot) -> Warnings:
     densities = snapshot.scorer.densities
     settings, spread = snapshot.settings, densities.pooled_variance
     is_chosen = settings.var_smoothing != DEFAULT_VAR_SMOOTHING or settings.calibration
@@ -83,6 +83,8 @@ def _review_smoothing(snapshot: Snapshot) -> Warnings:
         return {}
     weights = snapshot.scorer.gaussian_weights
     is_used = spread > 0 if weights is None else (spread > 0) & (weights > 0)
+    if (present := model.statistics.round) is not None:
+        is_used &= np.isinf(present.only_values)  # the others vary only by rows that are fading
     if len(drowned := np.flatnonzero(is_used & (spread < epsilon / DROWNING_RATIO))) == 0:
         return {}
     # Those that would each set so large an epsilon, or a larger one.

@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core.scorer import Bins, Calibration
-from fastgnb._input import LEVEL, Classes, ReadOptions, Schema, as_classes, locate, unite
+from fastgnb._input import (
+    LEVEL,
+    Classes,
+    ReadOptions,
+    Schema,
+    as_classes,
+    find_features,
+    locate,
+    unite,
+)
 from fastgnb._types import Array
 
 _SHARED = (
@@ -185,25 +194,14 @@ class Settings(NamedTuple):
         return Bins(schema.numeric.searchsorted(list(edges)), edges.values()) if edges else None
 
     def _positions(self, parameter: str, keys: Iterable[Any], schema: Schema) -> dict[int, int]:
-        """For each feature that a key names, or else numbers, the index of that key."""
-        found: dict[int, int] = {}
-        names, n_features = schema.name_positions or {}, schema.n_features
-        for i, key in enumerate(keys):
-            if key in names and not isinstance(key, bool):
-                if len(names) < n_features and (schema.names or ()).count(key) > 1:
-                    raise ValueError(f"{parameter} names {key!r}, but that name repeats in X.")
-                j = names[key]
-            elif type(key) is int and -n_features <= key < n_features:
-                j = key % n_features
-            elif self.open_features:
-                continue  # it may still come
-            else:
-                cause = "no column of that name" if names else "no column names"
-                cause = f"{n_features} features" if type(key) is int else cause
-                raise ValueError(f"{parameter} has the key {key!r}, but X has {cause}.")
-            if found.setdefault(j, i) != i:
-                raise ValueError(f"{parameter} has feature {schema.name_of(j)!r} twice.")
-        return found
+        """For each feature that a key stands for, the index of that key."""
+        indices: dict[int, int] = {}
+        found = find_features(parameter, keys, schema.names, schema.n_features, self.open_features)
+        for i, features in enumerate(found):
+            for j in features:
+                if indices.setdefault(j, i) != i:
+                    raise ValueError(f"{parameter} has feature {schema.name_of(j)!r} twice.")
+        return indices
 
     def check_against(self, classes: Classes) -> None:
         """Raise unless the priors and the calibration fit these classes."""

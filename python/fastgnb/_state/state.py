@@ -142,6 +142,7 @@ class State(Shortcuts):
             self.is_assigned, self.assigned_under = True, parameters
             self.publish(None, ())
             self.attributes[name] = value
+            self.attributes.pop("feature_weights_", None)  # it follows the features
 
     def edited_attributes(self) -> dict[str, Any]:
         """Copies of the attributes that differ from the model's."""

@@ -223,7 +223,7 @@ def decay(state: State, factor: float, settings: Settings) -> None:
     with state:
         if (model := state.edited_model()) is not None:
             model.settings.check_same_kinds(settings)
-            if model.statistics.is_cluttered:
+            if model.statistics.needs_compaction:
                 model = without_unseen_levels(model)
             model = model._replace(settings=settings)
             state.commit(

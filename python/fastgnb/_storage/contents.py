@@ -18,13 +18,12 @@ from fastgnb._core.statistics import (
     WEIGHT,
     WEIGHT_LOW,
     Counts,
-    Statistics,
+    DecayRound,
 )
 from fastgnb._input import LEVEL, NUMBER, UNDECIDED, Classes, Levels, Schema
 from fastgnb._model.model import Model, check_size, check_total_weight
 from fastgnb._model.settings import Settings
 from fastgnb._state.attributes import EDITABLE
-from fastgnb._state.edits import LARGEST_MEAN
 from fastgnb._state.state import State
 from fastgnb._state.updates import REVIEW_GROWTH
 from fastgnb._storage.migrations import VERSION, estimator_of
@@ -59,7 +58,7 @@ def _learnt_of(model: Model) -> dict[str, Any]:
         "feature_names": schema.names and list(schema.names),
         "float32": statistics.is_float32,
         "decayed": statistics.has_decayed,
-        "round": _round_of(statistics),
+        "round": statistics.round and _round_of(statistics.round),
         "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
         "count_low": class_weights[:, 1].copy(),
@@ -81,11 +80,11 @@ def _learnt_of(model: Model) -> dict[str, Any]:
     return contents
 
 
-def _round_of(statistics: Statistics) -> dict[str, Any] | None:
-    if (values := statistics.only_values) is None:
-        return None
+def _round_of(present: DecayRound) -> dict[str, Any]:
+    values = present.only_values
     return {
-        "old_weight": statistics.old_weight,
+        "old_weight": present.old_weight,
+        "dead": present.is_dead.copy(),
         "n_values": np.select([np.isnan(values), np.isinf(values)], [0.0, 2.0], 1.0),
         "value": np.where(np.isfinite(values), values, 0),
     }
@@ -134,16 +133,18 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
     _restore_moments(model, learnt, class_weights)
     _restore_counts(model, learnt, class_weights)
     if learnt["round"] is not None:
-        _restore_round(statistics, learnt["round"], model.schema.n_numeric)
+        statistics.round = _round_from(learnt["round"], model.schema.n_numeric)
     return model
 
 
-def _restore_round(statistics: Statistics, stored: Mapping[str, Any], n_numeric: int) -> None:
-    n_values, value = (_stored(stored, key, (n_numeric,)) for key in ("n_values", "value"))
-    if not np.isin(n_values, (0, 1, 2)).all() or (np.abs(value) > LARGEST_MEAN).any():
-        raise ValueError('"n_values" must be 0, 1 or 2, and "value" within the range of values')
+def _round_from(stored: Mapping[str, Any], n_numeric: int) -> DecayRound:
+    n_values, value, dead = (
+        _stored(stored, key, (n_numeric,)) for key in ("n_values", "value", "dead")
+    )
+    if not (np.isin(n_values, (0, 1, 2)) & np.isin(dead, (0, 1))).all():
+        raise ValueError('"n_values" must be 0, 1 or 2, and "dead" 0 or 1')
     only_values = np.select([n_values == 0, n_values == 2], [np.nan, np.inf], value)
-    statistics.set_round(float(_stored(stored, "old_weight", ())), only_values)
+    return DecayRound(float(_stored(stored, "old_weight", ())), only_values, dead)
 
 
 def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Array) -> None:

@@ -30,7 +30,8 @@ def save(state: State, parameters: Settings, file: File) -> None:
         # Refuses an unfitted model, and edits that a load would refuse.
         snapshot = state.snapshot()
         schema = snapshot.schema
-        size = len(snapshot.classes) * (schema.n_numeric + sum(map(len, schema.levels)))
+        n_edges = sum(map(len, (snapshot.settings.bins or {}).values()))
+        size = len(snapshot.classes) * (schema.n_numeric + sum(map(len, schema.levels)) + n_edges)
         if size > MOST_SAVED_PARAMETERS:
             raise ValueError(
                 f"A file holds at most {MOST_SAVED_PARAMETERS:,} classes times features and "

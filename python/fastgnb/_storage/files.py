@@ -55,9 +55,13 @@ def write_json(document: Any, file: Any) -> None:
 
 
 def _write_all(out: IO[bytes], data: bytes) -> None:
-    # A raw file may take only a part.
-    while (n_written := out.write(data)) is not None and 0 < n_written < len(data):
+    # A raw file may take only a part, or nothing. Other objects need not say how much they took.
+    while (n_written := out.write(data)) and n_written < len(data):
         data = data[n_written:]
+    if not n_written and isinstance(out, io.RawIOBase):
+        raise BlockingIOError(
+            errno.EAGAIN, "The file takes no more data, so the model is incomplete"
+        )
 
 
 def _pieces(value: Any) -> Iterator[str]:

@@ -92,7 +92,7 @@ _OBJECT = Codec(encode, decode)
 CODECS: dict[str, Codec] = {
     **dict.fromkeys(["theta_", "var_", "class_prior_", "class_count_", "epsilon_"], _NUMBERS),
     **dict.fromkeys(["feature_weights_", "gap_count_", "gaps", "gaps_low"], _NUMBERS),
-    **dict.fromkeys(["old_weight", "n_values", "value"], _NUMBERS),
+    **dict.fromkeys(["old_weight", "n_values", "value", "dead"], _NUMBERS),
     **dict.fromkeys(["count", "count_low", *PLANES], _NUMBERS),
     **dict.fromkeys(["classes", "classes_"], Codec(encode_classes, decode_classes)),
     **dict.fromkeys(["feature_names", "levels"], _LABELS),
