@@ -4,8 +4,10 @@ import collections
 import contextlib
 import dataclasses
 import decimal
+import gc
 import types
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -402,3 +404,12 @@ def test_a_list_gives_what_its_rows_give(hold, n_rows):
     alone = [list(model.predict_proba_one(row).values()) for row in rows[:n_rows]]
     assert_allclose(model.predict_proba(rows[:n_rows]), alone, rtol=1e-12)
     assert_allclose(model.predict_proba(collections.deque(rows[:n_rows])), alone, rtol=1e-12)
+
+
+def test_types_of_containers_are_not_held_for_ever():
+    model, types = GaussianNB().fit([[0], [1], [4], [5]], [0, 0, 1, 1]), weakref.WeakSet()
+    for _ in range(600):
+        types.add(kind := type("Rows", (list,), {}))
+        assert model.predict(kind([[5]])).tolist() == [1]
+    gc.collect()
+    assert len(types) < 300

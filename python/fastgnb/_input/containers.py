@@ -20,6 +20,8 @@ from fastgnb._input.sources import ColumnType, Source
 
 _Reader: TypeAlias = Callable[[Any], Source]
 _T = TypeVar("_T")
+# A program may make a class for each query, and those must not pile up.
+MOST_TYPES = 256
 _readers_by_type: dict[type, _Reader | None] = {}
 # A library converts a vector of these best itself.
 FOREIGN_TYPES = (ColumnType.DURATIONS, ColumnType.TIMES, ColumnType.OTHER)
@@ -30,6 +32,8 @@ def open_source(data: Any, read_sequence: Callable[[Any], _T]) -> Source | _T:
     try:
         reader = _readers_by_type[type(data)]
     except KeyError:
+        if len(_readers_by_type) >= MOST_TYPES:
+            _readers_by_type.clear()
         reader = _readers_by_type[type(data)] = _choose_reader(data)
     return read_sequence(data) if reader is None else reader(data)
 
