@@ -126,7 +126,10 @@ class _PyarrowTable(ArrowTable):
         self._table = table
 
     def parts(self, n_values: int) -> Iterator[Columns]:
-        """All of it. A table's own stream would cut each column at every other's chunks."""
+        """All of it. A table's own stream cuts each column at every other's chunks."""
+        first = next(iter(self._open()), None)
+        if first is not None and len(first[0]) == self.shape[0]:
+            return iter([self._joined([first], self.shape[0])])
         columns = list(map(self._table.column, self._positions))
         if not hasattr(columns[0], "__arrow_c_stream__"):  # a record batch, or an old version
             return super().parts(n_values)
