@@ -3,6 +3,7 @@
 import collections
 import datetime
 import io
+import itertools
 import pickle
 import warnings
 from decimal import Decimal
@@ -28,6 +29,15 @@ def listed():
 
 def dicts(values):
     return [{"c": value} for value in values]
+
+
+def pickled(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def saved(model):
+    model.save(file := io.BytesIO())
+    return fastgnb.load(io.BytesIO(file.getvalue()))
 
 
 def in_arrow(kind, encode=lambda array: array):
@@ -93,10 +103,10 @@ COLUMNS = {
         [CATEGORY, in_pandas("m8[ms]"), in_pandas("m8[ns]"), in_polars(pl.Duration("us")),
          in_arrow(pa.duration("ms")), in_arrow(pa.duration("ns"))],
     ),
-    # A batch without the last value is read as numbers, or as booleans.
+    # A batch without the last value is read as numbers.
     "codes": (["2", "4", "-1", "5more"], CSV),
     "prices": (["2.5", "0.1", "free"], CSV),
-    "answers": (["True", "False", "maybe"], CSV),
+    "numbers and text": ([2, 0.5, "07", "5more"], []),
 }  # fmt: skip
 
 
@@ -125,10 +135,12 @@ def test_any_container_and_split_gives_the_same_levels(kind, has_gaps):
     for hold in [*containers, any_container, any_container]:
         batches = [(hold(values[rows]), y[rows]) for rows in pieces()]
         first, *others = (listed().partial_fit(*batch, [0, 1]) for batch in batches)
+        order = rng.permutation(150)
         for model in (
             listed().fit(hold(values), y),
+            saved(listed().fit(hold([values[i] for i in order]), y[order])),
             listed().fit_batches(batches),
-            pickle.loads(pickle.dumps(first.merge(*others))),
+            pickled(first.merge(*others)),
         ):
             assert model.categories_[0].tolist() == levels
             found = [model.predict_proba(any_container(values[rows])) for rows in pieces()]
@@ -156,13 +168,13 @@ def test_a_gap_renames_no_interval(edges, n_gaps):
 SPELLINGS = [
     (["1", "2"], ["1.0", "2.0"]),
     (["1.0", "2.0"], [1, 2]),
-    (["01234", "2.50"], [1234, 2.5]),
-    (["true", "FALSE"], [True, False]),
+    (["-1234", "2.5"], [-1234, 2.5]),
+    (["1", "0"], [True, False]),
     (["(0.0, 40.0]", "(40.0, 99.0]"], [pd.Interval(0, 40), pd.Interval(40, 99)]),
     (["\U0001f600", "a"], ["\ud83d\ude00", "a"]),
-    ([0.1, 1 / 3], list(np.array([0.1, 1 / 3], np.float32))),
+    ([0.00098, 12345.67], list(np.array([0.00098, 12345.67], np.float32))),
     (["0.1", "0.7"], np.array([0.1, 0.7], np.float32).tolist()),
-    ([Decimal(1) / 3, Decimal("0.1")], [1 / 3, 0.1]),
+    ([Decimal("2.50"), Decimal("0.1")], [2.5, 0.1]),
 ]
 
 
@@ -189,10 +201,74 @@ def test_near_values_stay_apart(values):
     assert_matches(listed().fit(dicts(values * 50), [0, 1] * 50), dicts(values))
 
 
-def test_a_number_that_several_levels_spell():
-    assert_matches(listed().fit(dicts(["7", "07"] * 50), [0, 1] * 50), dicts([7, "07"]))
-    with pytest.raises(ValueError, match="has 7, which could be any of several"):
-        listed().fit(dicts(["007", "07"]), [0, 1]).predict(dicts([7]))
+@pytest.mark.parametrize("seed", range(10))
+def test_spellings_in_any_order_give_the_same_counts(seed):
+    groups = [
+        [7, 7.0, "7", "7.0", Decimal("7.00")],
+        [1, True, "1"],
+        [0.1, "0.1", np.float32(0.1), Decimal("0.1")],
+        [0.1 + 1e-12],
+        ["08"],
+        ["008"],
+        ["(0, 4]", "(0.0, 4.0]", pd.Interval(0.0, 4.0)],
+    ]
+    pairs = [(value, k) for k, group in enumerate(groups) for value in group]
+    order = np.random.default_rng(seed).permutation(len(pairs))
+    rows, y = dicts([pairs[i][0] for i in order]), [pairs[i][1] for i in order]
+    by_rows = listed().set_params(alpha=0.01)
+    for i, (row, label) in enumerate(zip(rows, y, strict=True)):
+        by_rows.learn_one(row, label)
+        by_rows = saved(by_rows) if i % 2 else pickled(by_rows)
+    for model in (listed().set_params(alpha=0.01).fit(rows, y), by_rows):
+        counts = model.category_count_[0]
+        assert_array_equal(counts[:, counts.argmax(axis=1)], np.diag(list(map(len, groups))))
+        assert counts.shape == (len(groups), len(groups))
+        assert model.predict(rows).tolist() == y
+
+
+@pytest.mark.parametrize(
+    "values", [["07", 7], ["07", "007", 7], ["2.50", 2.5], ["1e3", 1000], ["true", True, "maybe"]]
+)
+def test_a_number_beside_text_that_parses_as_it_is_refused(values):
+    message = "'c' has had .* may be the same value read in another way"
+    for order in itertools.permutations(values):
+        rows, model = dicts(order), listed()
+        with pytest.raises(ValueError, match=message):
+            listed().fit(rows, range(len(rows)))
+        with pytest.raises(ValueError, match=message):
+            [model.learn_one(row, 0) for row in rows]
+    text, number = values[0], next(value for value in values if not isinstance(value, str))
+    for known, asked in [(text, number), (number, text)]:
+        model = listed().fit(dicts([known, "other"]), [0, 1])
+        for each in (model, pickled(model), saved(model)):
+            with pytest.raises(ValueError, match=message):
+                each.predict(dicts([asked]))
+
+
+def test_a_number_is_its_plain_text_beside_other_spellings():
+    assert_matches(listed().fit(dicts(["07", "7"] * 50), [0, 1] * 50), dicts(["07", 7]))
+
+
+@pytest.mark.parametrize("later", ["7", "07", 7, "5+"])
+def test_a_predictor_stays_frozen(later):
+    model = listed().fit(dicts([1, 2]), [0, 1])
+    predictor = model.predictor()
+    model.learn_one({"c": later}, 1)
+    assert predictor.categories_[0].tolist() == [1, 2]
+    encoded = [predictor.encode({"c": value})[0] for value in (2, "2", 7, "7", "07", "5+")]
+    assert encoded == [2, 2, -1, -1, -1, -1]
+
+
+def test_a_long_decimal_finds_the_float_that_was_stored_for_it():
+    model = listed().fit(dicts([1 / 3, 2 / 3] * 50), [0, 1] * 50)
+    assert_matches(model, dicts([Decimal(1) / 3, Decimal(2) / 3]))
+
+
+def test_long_floats_in_another_precision_warn():
+    values = np.arange(1, 11) / 11
+    model = listed().fit(dicts(values), [0, 1] * 5)
+    with pytest.warns(UserWarning, match="'c' has none of the levels of training"):
+        model.predict(dicts(values.astype(np.float32)))
 
 
 @pytest.mark.parametrize("values", [[1, 2, "5+"], ["5+", 2.0, 1]])
@@ -213,6 +289,8 @@ def test_stored_levels_that_would_now_be_one_stay_apart():
     model.save(file)
     loaded = fastgnb.load(io.BytesIO(file.getvalue().replace(b'"1.5"', b'"1.0"')))
     assert_matches(loaded, dicts(["1", "1.0"]))
+    loaded.learn_one({"c": "1"}, 2)  # a new class makes a copy
+    assert saved(loaded).category_count_[0].tolist() == [[50, 0], [0, 50], [1, 0]]
 
 
 @pytest.mark.parametrize("spell", ["{} bed", "{}", "2020-01-{:02}"])

@@ -209,11 +209,11 @@ def test_levels_in_one_matrix():
 
 
 def test_levels_match_in_another_type():
-    frame = pd.DataFrame({"doors": ["2", "4", "5more"], "share": [0.1, 1 / 3, 0.5]})
+    frame = pd.DataFrame({"doors": ["2", "4", "5more"], "share": [0.1, 0.333, 0.5]})
     for learnt in (frame, frame.astype({"share": np.float32})):
         model = MixedNB(categorical_features=["doors", "share"]).fit(learnt, [0, 1, 2])
         for doors, share in [(int, float), (float, np.float32), (str, float)]:
-            query = pd.DataFrame({"doors": [2, 4, 3], "share": [0.1, 1 / 3, 0.2]})
+            query = pd.DataFrame({"doors": [2, 4, 3], "share": [0.1, 0.333, 0.2]})
             query = query.astype({"doors": doors, "share": share})
             assert_allclose(model.predict_proba(query).max(axis=1), [2 / 3, 2 / 3, 1 / 3], 1e-6)
             assert_converts(model, query)

@@ -232,7 +232,7 @@ def test_bins_weights_and_learnt_gaps():
 @pytest.mark.parametrize("learnt", [np.float32, np.float64])
 @pytest.mark.parametrize("asked", [np.float32, np.float64])
 def test_a_float_level_matches_in_either_precision(learnt, asked):
-    levels = np.array([[0.1], [1 / 3], [0.5], [-7], [1e-30]])
+    levels = np.array([[0.1], [12345.67], [0.5], [-7], [1e-30]])
     predictor = MixedNB(categorical_features=[0]).fit(levels.astype(learnt), range(5)).predictor()
     assert [proba(predictor, x)[k] for k, x in enumerate(levels.astype(asked))] == pytest.approx(
         [1 / 3] * 5

@@ -10,55 +10,54 @@ import numpy as np
 MOST_LEVELS = 2**24
 GAP_CODE, UNSEEN_CODE = GAP, UNSEEN
 
-# The text that CSV readers turn into booleans and numbers.
+cdef object WHOLE_TEXT = re.compile(r"(-?(?:0|[1-9]\d{0,299}))(?:\.0)?")
+# The text that CSV readers turn into numbers and booleans.
+cdef object NUMBER_TEXT = re.compile(r"[-+]?(?:\d{1,300}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 cdef dict BOOLEANS = {
     spell(str(flag)): flag for flag in (False, True) for spell in (str, str.lower, str.upper)}
-cdef object NUMBER_TEXT = re.compile(
-    r"(?P<whole_floats>-?(?:0|[1-9]\d*)\.0|[(\[]-?\d+\.0, -?\d+\.0[)\]])"
-    r"|(?P<integer>[-+]?\d{1,300})"
-    r"|[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 
-cdef object simpler_form(level):
-    """What another reader or type makes of the same value; or None.
+cpdef double short_decimal(double number) except? -1:
+    """The decimal of up to 7 digits whose float32 is this number; or else the number itself."""
+    cdef double decimal
+    if <float>number == number:
+        for digits in (".6g", ".7g"):
+            decimal = float(format(number, digits))
+            if <float>decimal == number:
+                return decimal
+    return number
 
-    A value and its simpler forms are one level: "2.0", "2" and 2, or 0.1 and its float32.
-    Two values that merely share a simpler form stay apart, as "07" and "7" do.
+
+cdef object key_of(level):
+    """Two values are one level if they have the same key, which depends on the value alone.
+
+    A number shares its key with its plain text: 2, "2" and "2.0", but not "02". A short decimal,
+    such as 0.1, shares it with its float32.
     """
-    if type(level) is str:
-        return simpler_text(<str>level)
-    if isinstance(level, int):
-        return None
-    cdef double rounded = level
     if type(level) is float:
-        rounded = <float>rounded
-    # A short number, such as 0.5, is itself and no rounding of a neighbour.
-    if rounded == level or rounded % 1 == 0 or float(format(rounded, ".9g")) == rounded:
+        return short_decimal(level)
+    if type(level) is not str:
+        return level
+    if not level.isascii():
+        return without_pairs(level)
+    if level[0] not in "-0123456789":
+        return with_whole_bounds(level)
+    if match := WHOLE_TEXT.fullmatch(level):
+        return int(match[1])
+    if NUMBER_TEXT.fullmatch(level) and repr(float(level)) == level:
+        return key_of(number_level(float(level)))
+    return level
+
+
+cdef object key_if_parsed(key):
+    """The key that text such as "07" or "true" gets if a CSV reader parses it; or None."""
+    if type(key) is not str:
         return None
-    return rounded
-
-
-cdef object simpler_text(str text):
-    if not text.isascii():
-        joined = without_pairs(text)
-        return None if joined == text else joined
-    if text[0] not in "0123456789+-.([":
-        return BOOLEANS.get(text)
-    match = NUMBER_TEXT.fullmatch(text)
-    if match is None:
-        return None
-    if match.lastgroup == "whole_floats":
-        return text.replace(".0", "")
-    if match.lastgroup == "integer":
-        return int(text)
-    return None if math.isinf(float(text)) else number_level(float(text))
-
-
-cdef list simpler_forms(level):
-    cdef list forms = []
-    while (level := simpler_form(level)) is not None:
-        forms.append(level)
-    return forms
+    if key[0] not in "+-.0123456789" or not NUMBER_TEXT.fullmatch(key):
+        return BOOLEANS.get(key)
+    if key.lstrip("+-").isdigit():
+        return int(key)
+    return None if math.isinf(float(key)) else key_of(number_level(float(key)))
 
 
 def too_many_levels(name):
@@ -67,20 +66,21 @@ def too_many_levels(name):
 
 @cython.final
 cdef class Levels:
-    """One feature's levels, in `values`. They are all text once any text has come.
+    """One feature's levels, in `values`, each as it first came.
 
     Levels are only ever appended, so a code keeps its meaning and snapshots can share them.
-    The values that it is made with stay apart, if only they differ.
+    The values that it is made with stay apart if only they differ, as stored models need.
     """
 
     def __init__(self, name, values=(), bint is_declared=False):
         self.name, self.is_declared = name, is_declared
-        self.values, self.codes, self.simpler_codes = [], {}, {}
+        self.values, self.codes, self.texts_by_number = [], {}, {}
         for value in values:
             level = as_level(value, name)
             if level != value and type(value) is str and level == without_pairs(value):
                 level = value  # an older pickle may hold both
-            if level is not None and level not in self.codes:
+            code = self.codes.get(level)
+            if level is not None and (code is None or self.values[code] != level):
                 self.append(level)
 
     def __len__(self):
@@ -89,15 +89,28 @@ cdef class Levels:
     def __reduce__(self):
         return Levels, (self.name, self.values[:], self.is_declared)
 
+    def copy(self):
+        cdef Levels copy = Levels(self.name, (), self.is_declared)
+        copy.codes, copy.values = self.codes.copy(), self.values[:]
+        copy.texts_by_number, copy.is_text = self.texts_by_number.copy(), self.is_text
+        return copy
+
+    def categories(self):
+        """The levels as users see them: all as text, if any is."""
+        return list(map(str, self.values)) if self.is_text else self.values
+
     cpdef Py_ssize_t find(self, value) except -2:
         """The value's code, which may be GAP or UNSEEN."""
         level = as_level(value, self.name)
         if level is None:
             return GAP
         cdef Py_ssize_t code = self.code_of(level)
-        if code == UNSEEN:
-            self.check_kind(level)
-        return code
+        if code != UNSEEN:
+            return code
+        self.check_kind(level)
+        self.check_spelling(level)
+        # Stored models may hold a long decimal as its float.
+        return UNSEEN if isinstance(level, (str, int, float)) else self.code_of(float(level))
 
     cpdef Py_ssize_t add(self, value) except -2:
         """The value's code, after appending it if it is a new level."""
@@ -105,7 +118,11 @@ cdef class Levels:
         if level is None:
             return GAP
         self.check_kind(level)
-        return self.add_level(level)
+        cdef Py_ssize_t code = self.code_of(level)
+        if code != UNSEEN:
+            return code
+        self.check_spelling(level)
+        return self.append(level)
 
     def encode(self, list values not None, bint learning):
         """The codes of the values, by `add` when learning and by `find` otherwise."""
@@ -119,73 +136,67 @@ cdef class Levels:
         if new and not other.is_declared:
             self.check_kind(new[0])
             self.check_booleans(new)
+        for level in new:
+            self.check_spelling(level)
         return new
 
     def add_all(self, Levels other not None):
         """Append what is new, and give the code here of each of the other's levels."""
         self.is_declared |= other.is_declared
-        return np.array([self.add_level(level) for level in other.values], np.intp)
+        # All are looked up first, so that those which the other keeps apart stay so.
+        cdef list levels = other.values[:]
+        cdef list codes = [self.code_of(level) for level in levels]
+        for i, level in enumerate(levels):
+            if codes[i] == UNSEEN:
+                codes[i] = self.append(level)
+        return np.array(codes, np.intp)
 
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3:
-        """`find`, but DECLINED for a bad value, and for one that `add` would have to note."""
+        """`find`, but DECLINED for a bad value, and when learning for a new level."""
         if type(value) is str or type(value) is int:
-            code = self.codes.get(value)
-            if code is not None:
-                return code
+            known = self.codes.get(value)
+            if known is not None:
+                return known
+        cdef Py_ssize_t code
         try:
+            if not learning:
+                return self.find(value)
             level = as_level(value, self.name)
-            if learning and level is not None and level not in self.codes:
-                return DECLINED
-            return self.find(level)
+            code = GAP if level is None else self.code_of(level)
         except (TypeError, ValueError):
             return DECLINED
+        return DECLINED if code == UNSEEN else code
 
     cdef Py_ssize_t code_of(self, level) except -2:
         code = self.codes.get(level)
-        if code is not None:
-            return code
-        for form in simpler_forms(level):
-            if form in self.codes:
-                return self.codes[form]
-        code = self.simpler_codes.get(level, UNSEEN)
-        if code is None:
-            code = self.codes.get(str(level))
-        if code is None:
-            raise ValueError(
-                f"Column {self.name!r} has {shown(level)}, which could be any of several of its "
-                "levels. Read the column in the type that it had in training.")
-        return code
-
-    cdef Py_ssize_t add_level(self, level) except -2:
-        cdef Py_ssize_t code = self.code_of(level)
-        if code == UNSEEN:
-            return self.append(level)
-        if type(level) is str and level not in self.codes:
-            # Text says more than the number that was read from it: "07" is not "7".
-            for form in simpler_forms(level):
-                if type(form) is not str and self.codes.get(form) == code:
-                    self.spell(code, level)
-                    del self.codes[form]
-        return code
+        return self.codes.get(key_of(level), UNSEEN) if code is None else code
 
     cdef Py_ssize_t append(self, level) except -2:
-        cdef Py_ssize_t code = len(self.values)
-        if code >= MOST_LEVELS:
+        if len(self.values) >= MOST_LEVELS:
             raise too_many_levels(self.name)
+        code, key = len(self.values), key_of(level)
+        number = key_if_parsed(key)
         self.values.append(level)
-        self.spell(code, level)
+        self.is_text |= type(level) is str
+        self.codes[level] = code
+        self.codes.setdefault(key, code)
+        if number is not None:
+            self.texts_by_number.setdefault(number, level)
         return code
 
-    cdef int spell(self, Py_ssize_t code, level) except -1:
-        """Let the code stand for this level, and for its simpler forms."""
-        if type(level) is str and not self.is_text:
-            self.values[:], self.is_text = [str(value) for value in self.values], True
-        self.values[code] = str(level) if self.is_text else level
-        self.codes[level] = code
-        for form in simpler_forms(level):
-            if self.simpler_codes.setdefault(form, code) != code:
-                self.simpler_codes[form] = None
-        return 0
+    cdef int check_spelling(self, level) except -1:
+        """Refuse a new 7 beside "07", or the reverse. They may or may not have been one value."""
+        key = key_of(level)
+        if type(level) is not str:
+            other = self.texts_by_number.get(key)
+        else:
+            code = self.codes.get(key_if_parsed(key))
+            other = None if code is None or type(self.values[code]) is str else self.values[code]
+        if other is None:
+            return 0
+        raise ValueError(
+            f"Column {self.name!r} has had {shown(other)}, and now has {shown(level)}, which may "
+            "be the same value read in another way. Read the column in one type throughout.")
 
     cdef int check_kind(self, level) except -1:
         if self.is_declared or not self.values or (type(level) is str) == self.is_text:

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, NAN
 
 import datetime
 import math
+import re
 import sys
 import unicodedata
 from enum import Enum
@@ -14,6 +15,7 @@ import numpy as np
 # Empty text, and what a missing value becomes when it is turned into text, as by
 # np.array(["a", np.nan]) or astype(str). "None" and "NA" are left out, as they are real levels too.
 GAP_TEXTS = frozenset({"", "nan", "NaN", "<NA>", "NaT"})
+cdef object FLOAT_BOUNDS = re.compile(r"[(\[]-?\d+\.0, -?\d+\.0[)\]]")
 cdef tuple NUMPY_VALUES = (np.ndarray, np.generic)
 cdef tuple TIMES = (datetime.date, datetime.time, np.datetime64)
 cdef tuple DURATIONS = (datetime.timedelta, np.timedelta64)
@@ -133,10 +135,14 @@ cpdef object as_level(value, column):
 cdef object text_level(value):
     text = str(value.decode(errors="backslashreplace") if isinstance(value, bytes) else value)
     if is_instance(value, "pandas", "Interval"):
-        # pandas turns a column's bounds into floats as soon as it has a gap.
-        return simpler_form(text) or text
+        return with_whole_bounds(text)
     # Unicode has two ways to write an accented letter, and systems differ in which they use.
     return None if is_gap(text) else unicodedata.normalize("NFC", without_pairs(text)).strip()
+
+
+cdef str with_whole_bounds(str text):
+    """pandas turns the bounds of a column's intervals into floats as soon as it has a gap."""
+    return text.replace(".0", "") if text[0] in "([" and FLOAT_BOUNDS.fullmatch(text) else text
 
 
 cdef str without_pairs(text):

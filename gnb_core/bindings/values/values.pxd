@@ -80,15 +80,14 @@ cdef class Levels:
     cdef public bint is_declared
     cdef readonly bint is_text
     cdef public object spellings  # for the wrapper's checks of the text, which keep tallies
-    cdef dict codes  # by level
-    cdef dict simpler_codes  # by a level's simpler form; None if several levels share it
+    cdef dict codes  # by level, and by its key
+    cdef dict texts_by_number  # such as "07" by 7
 
     cpdef Py_ssize_t find(self, value) except -2
     cpdef Py_ssize_t add(self, value) except -2
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3
     cdef Py_ssize_t code_of(self, level) except -2
-    cdef Py_ssize_t add_level(self, level) except -2
     cdef Py_ssize_t append(self, level) except -2
-    cdef int spell(self, Py_ssize_t code, level) except -1
+    cdef int check_spelling(self, level) except -1
     cdef int check_kind(self, level) except -1
     cdef int check_booleans(self, list new) except -1

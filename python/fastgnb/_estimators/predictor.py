@@ -72,12 +72,13 @@ class Predictor(RowScorer):
             raise TypeError("A Predictor is made by a fitted model: call model.predictor().")
         if priors is not None:
             snapshot = _with_priors(snapshot, priors)
+        snapshot = _with_own_levels(snapshot)
         schema, classes = snapshot.schema, snapshot.classes
-        codes = [table.seen_codes() for table in level_tables(snapshot) if table.edges is None]
-        categories = [
-            [levels.values[code] for code in seen.tolist()]
-            for levels, seen in zip(schema.levels, codes, strict=True)
-        ]
+        codes, categories = [], []
+        for table in level_tables(snapshot):
+            if table.levels is not None:
+                codes.append(table.seen_codes())
+                categories.append([table.levels[code] for code in codes[-1].tolist()])
         self = super().__new__(
             cls,
             snapshot,
@@ -170,6 +171,13 @@ class Predictor(RowScorer):
             labels = self._snapshot.classes.labels
             self._numba_texts, self._known_type = texts_and_type(self._plain_labels, labels)
         return self._known_type
+
+
+def _with_own_levels(snapshot: Snapshot) -> Snapshot:
+    """The model's levels grow, and with them changes which unseen values are refused."""
+    old = snapshot.schema
+    levels = tuple(map(Levels.copy, old.levels))
+    return snapshot.replace(schema=Schema(old.n_features, old.names, old.kinds, levels))
 
 
 def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:

@@ -88,13 +88,14 @@ def review_classes(classes: Classes) -> Advice:
 class _Spellings:
     """Tallies over a growing list of levels, so that a check takes time only for new ones."""
 
-    def __init__(self, name: object, levels: list[str]) -> None:
+    def __init__(self, name: object, levels: list[Any]) -> None:
         self._name, self._levels = name, levels
         self._looks: dict[str | None, int] = {"number": 0, "date": 0, None: 0}
         self._by_folded: dict[str, str] = {}
         self._n_indexed = 0
 
-    def advice(self, new: list[str], is_declared: bool) -> Advice:
+    def advice(self, new: list[Any], is_declared: bool) -> Advice:
+        new = list(map(str, new))  # a declared column may have numbers among its text
         messages = {
             "misread": None if is_declared else self._misread(new),
             "case": self._twins(new),
@@ -136,7 +137,7 @@ class _Spellings:
 
     def _twins(self, new: list[str]) -> str | None:
         """The warning for a new level that is nearly spelt like another."""
-        for level in self._levels[self._n_indexed :]:
+        for level in map(str, self._levels[self._n_indexed :]):
             folded = _folded(level)
             # Most levels are their own folded form, and so need no second string.
             self._by_folded[level if folded == level else folded] = level

@@ -213,6 +213,7 @@ class _LevelLookup(NamedTuple):
         texts = node("Flatten", node("StringSplit", texts, maxsplit=0, op_version=OPSET_OF_TEXT))
         texts = node("Slice", texts, [0], [-1])
         spelt = self._converted(_as_text) + self._converted(lambda level: str(float(level)))
+        spelt += [text.removesuffix(".0") for text in spelt]
         # ONNX Runtime turns Python's None into "None".
         rows = dict.fromkeys([*sorted(GAP_TEXTS), "None"], self.gap_row)
         rows |= self._rows_by_value(spelt + [unicodedata.normalize("NFD", text) for text in spelt])
@@ -220,8 +221,8 @@ class _LevelLookup(NamedTuple):
         return node("Where", is_unstripped, UNSCORABLE, _find(node, texts, "keys_strings", rows))
 
     def of_integers(self, node: Graph) -> str:
-        rows = self._rows_by_value(self._converted(lambda level: int(np.int64(int(level)))))
-        return _find(node, node.matrix([self.column], None), "keys_int64s", rows or {0: SKIPPED})
+        rows = self._rows_by_value([0, 1, *self._converted(_as_integer)])  # booleans may be text
+        return _find(node, node.matrix([self.column], None), "keys_int64s", rows)
 
     def of_floats(self) -> Intervals:
         numbers = np.array([0, 1, *self._converted(float)], np.float64)  # booleans may be text
@@ -254,6 +255,10 @@ class _LevelLookup(NamedTuple):
 
 def _as_text(level: Any) -> str:
     return str(level).encode().decode()  # refuses lone surrogates
+
+
+def _as_integer(level: Any) -> int:
+    return int(np.int64(int(level.removesuffix(".0") if isinstance(level, str) else level)))
 
 
 def _find(node: Graph, values: str, attribute: str, rows: dict[Any, int]) -> str:

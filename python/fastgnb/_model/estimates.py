@@ -38,7 +38,7 @@ def level_tables(snapshot: Snapshot) -> list[LevelTable]:
     if table is None:
         return []
     features = schema.categorical.tolist()
-    kinds: list[Any] = [(levels.values, None) for levels in schema.levels]
+    kinds: list[Any] = [(levels.categories(), None) for levels in schema.levels]
     if table.bins is not None:
         features += schema.numeric[table.bins.features].tolist()
         kinds += [(None, edges) for edges in table.bins.edges]

@@ -71,7 +71,10 @@ def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> A
 
 
 def _by_level(model: Model, i: int, name: str) -> Array:
-    weights, values = model.statistics.counts[i].pairs[1:, :, 0], model.schema.levels[i].values
+    weights, values = (
+        model.statistics.counts[i].pairs[1:, :, 0],
+        model.schema.levels[i].categories(),
+    )
     order = sorted_positions(values, np.flatnonzero(weights.any(axis=1)))
     if name == "categories_":
         return np.fromiter(map(values.__getitem__, order.tolist()), object, len(order))
