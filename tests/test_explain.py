@@ -232,6 +232,19 @@ def test_gaps_that_tell_the_class_are_important_once_learnt():
 
 
 @pytest.mark.filterwarnings("ignore:Column")
+def test_weights_near_one_give_nearly_the_same_importances():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    X = np.column_stack([rng.integers(0, 150, 400), rng.normal(y)])
+    model = MixedNB(categorical_features=[0], alpha=0.01)
+    plain = model.fit(X, y).feature_importances_
+    assert plain[0] < 0.02
+    assert_allclose(model.decay(0.999999).feature_importances_, plain, atol=1e-4)
+    weights = rng.uniform(0.99, 1.01, 400)
+    assert_allclose(model.fit(X, y, weights).feature_importances_, plain, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
 @pytest.mark.parametrize("n_levels", [200, 5000, 10**9])
 @pytest.mark.parametrize("alpha", [1, 1e-3])
 def test_noise_with_many_levels_is_unimportant(n_levels, alpha):

@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from fastgnb._model.estimates import can_win, feature_weights
-from fastgnb._model.settings import Settings
 from fastgnb._state.state import State
 from fastgnb._types import Array
 
@@ -27,9 +26,10 @@ def feature_importances(state: State) -> Array:
     with state:
         snapshot, model = state.snapshot(), state.learnt_model()
         gaps, totals = state.peek("gap_count_"), np.zeros(0)
-        counted = []
+        counted, mean_weight = [], 1.0
         if model is not None:
             totals = model.statistics.class_weights.pairs[0, :, :1].copy()
+            mean_weight = totals.sum() / max(model.statistics.n_rows, 1)
             counts = [each.pairs[:, :, 0].copy() for each in model.statistics.counts]
             counted = list(zip(model.counted_features, counts, strict=True))
 
@@ -45,9 +45,11 @@ def feature_importances(state: State) -> Array:
     distances = np.empty((len(classes), schema.n_features))
     means, variances = scorer.densities.mean[classes], scorer.densities.variance[classes]
     distances[:, schema.numeric] = _gaussian_distances(means, variances, priors)
+    # Weights are frequencies, unless they were scaled down and alpha with them.
+    row_weight = min(1, max(mean_weight, snapshot.settings.alpha))
     first_row = 0 if snapshot.settings.missing == "learn" else 1
     for j, table in counted:
-        distances[:, j] = _level_distances(table[first_row:, classes], priors, snapshot.settings)
+        distances[:, j] = _level_distances(table[first_row:, classes], priors, row_weight)
         if first_row == 0:
             present[:, j] = 1
     importances = np.einsum("k,kj->j", priors, distances * present[classes].clip(0))
@@ -75,7 +77,7 @@ def _gaussian_distances(mean: Array, variance: Array, priors: Array) -> Array:
     return np.asarray(-np.expm1(-distance / 4))
 
 
-def _level_distances(counts: Array, priors: Array, settings: Settings) -> Array:
+def _level_distances(counts: Array, priors: Array, row_weight: float) -> Array:
     """Each class's distance, from one feature's counts by level and class, without smoothing."""
     counts, distances = counts[counts.any(axis=1)], np.zeros(len(priors))
     has_rows = counts.any(axis=0)
@@ -86,13 +88,13 @@ def _level_distances(counts: Array, priors: Array, settings: Settings) -> Array:
     # Measured from the likeliest class, equal classes give exact zeros.
     excess = shares - shares[:, priors.argmax(), None]
     excess -= (excess @ priors)[:, None]
-    excess *= CONTRAST * _beyond_chance(counts, settings.alpha)
+    excess *= CONTRAST * _beyond_chance(counts, row_weight)
     overall = (shares @ priors)[:, None]
     distances[has_rows] = ((np.sqrt(overall + excess) - np.sqrt(overall)) ** 2).sum(axis=0) / 2
     return distances
 
 
-def _beyond_chance(counts: Array, alpha: float) -> float:
+def _beyond_chance(counts: Array, row_weight: float) -> float:
     """The part of the classes' differences that chance does not explain.
 
     Among many levels, chance alone sets the classes far apart. It gives Pearson's chi-squared a
@@ -101,8 +103,6 @@ def _beyond_chance(counts: Array, alpha: float) -> float:
     n_levels, n_classes = counts.shape
     by_level, by_class = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
     per_row = float((counts / by_level * (counts / by_class)).sum()) - 1
-    # If the weights were scaled down, so was alpha, and it is the only sign of what a row weighs.
-    row_weight = 1 if (counts == np.floor(counts)).all() else min(alpha, 1)
     chi_squared = per_row * float(by_class.sum()) / row_weight
     freedom = (n_levels - 1) * (n_classes - 1)
     return 1 - freedom / chi_squared if chi_squared > freedom else 0.0
