@@ -7,6 +7,7 @@ from support import blobs
 
 from fastgnb import GaussianNB, MixedNB, TunedNB
 from fastgnb._tuning.edges import find_edges
+from fastgnb._tuning.splits import make_splits
 
 BOTH = pytest.mark.parametrize("inner", [GaussianNB, MixedNB])
 
@@ -109,6 +110,34 @@ def test_columns_of_only_gaps_or_one_value_do_no_harm():
     plain = TunedNB(MixedNB()).fit(rows, y).best_score_
     padded = [row | {"empty": None, "same": 3.5, "word": "x"} for row in rows]
     assert TunedNB(MixedNB()).fit(padded, y).best_score_ == pytest.approx(plain, rel=0.01)
+
+
+@BOTH
+def test_integer_column_labels_are_not_taken_for_positions(inner):
+    X, y = blobs(2000, 2, 2)
+    X[:, 0], X[:, 1] = np.exp(3 * X[:, 0]), np.random.default_rng(1).standard_cauchy(2000)
+    frame = pytest.importorskip("pandas").DataFrame(X, columns=[1, 0])
+    assert TunedNB(inner()).fit(frame, y).best_params_ == TunedNB(inner()).fit(X, y).best_params_
+
+
+def test_a_binned_column_of_text_with_only_gaps_is_taken_as_by_the_plain_model():
+    pd = pytest.importorskip("pandas")
+    X, y = blobs(200, 1, 2)
+    frame = pd.DataFrame({"a": X[:, 0], "b": pd.Series([None] * 200, dtype="string")})
+    tuned = TunedNB(MixedNB(bins={"b": [0]})).fit(frame, y)
+    assert tuned.best_score_ == pytest.approx(TunedNB().fit(X, y).best_score_, rel=0.01)
+
+
+@pytest.mark.parametrize("weight", [1, 2])
+def test_many_splits_keep_no_weight_for_every_row(weight):
+    classes, weights = np.arange(500) % 2, np.full(500, float(weight))
+    leave_one_out = [(np.delete(np.arange(500), i), [i]) for i in range(500)]
+    for cv in (500, leave_one_out):
+        splits = make_splits(cv, None, classes, weights, None, np.random.default_rng(0))
+        assert sum(np.size(field) for split in splits for field in split) <= 4 * weights.sum()
+        for split in splits:
+            held = np.bincount(split.held_out, split.frequencies, 500)
+            assert_array_equal(split.training(weights) + held, weights)
 
 
 @BOTH

@@ -84,10 +84,17 @@ class Data:
 
     def model_of(self, split: Split, settings: Settings) -> Model:
         """The model of a split's training rows, with the classes and levels of the whole."""
+        if settings.bins:
+            # The blocks may have levels for a binned column, if it is text with only gaps.
+            edges = settings.edges_for(self.schema).items()
+            settings = settings._replace(
+                bins={j: e for j, e in edges if j not in self.schema.categorical}
+            )
         model, labels = Model.empty(self.whole.classes, self.schema, settings), self._labels
+        weights = split.training(self.weights)
         for block in self.blocks:
             rows = slice(block.first_row, block.first_row + len(block.numbers))
-            targets = Targets(labels.codes[rows], labels.positions, split.training[rows])
+            targets = Targets(labels.codes[rows], labels.positions, weights[rows])
             learn_block(model, block, targets)
         return model
 
@@ -139,8 +146,9 @@ class Folds:
         self.whole, self.schema = whole, schema = data.whole, data.schema
         self._data, self._rng = data, rng
         n_classes, settings = len(whole.classes), whole.settings
-        # None if they could not be a dict's keys.
-        self.names = schema.names if len(set(schema.names or ())) == schema.n_features else None
+        # Parameters go by name only if the names are distinct text. An integer is a position.
+        are_keys = schema.has_text_names and len(set(schema.names or ())) == schema.n_features
+        self.names = schema.names if are_keys else None
         self.priors = whole.snapshot().scorer.priors.prior
         self.counts = observations(data.classes, data.weights, n_classes)
         # The weight of one observation.
@@ -184,7 +192,9 @@ class Folds:
 
     def _priors_of(self, split: Split) -> Array:
         """A split's priors, with 0 for a class that it does not train on."""
-        totals = np.bincount(self._data.classes, split.training, len(self.priors))
+        totals = np.bincount(
+            self._data.classes, split.training(self._data.weights), len(self.priors)
+        )
         check_total_weight(total := sum(totals.tolist()))
         if self.whole.settings.priors is None:
             return totals / (total or 1)
@@ -200,7 +210,7 @@ class Folds:
     def in_training(self, params: Mapping[str, Any]) -> tuple[Array, Array, Array]:
         """The final model's log probabilities on its own rows, and their classes and weights."""
         data, rows = self._data, np.flatnonzero(self._data.weights)
-        split = Split(data.weights, rows, data.weights[rows])
+        split = Split(rows, data.weights[rows], rows[:0], 0)
         snapshot = usable(data.model_of(split, _changed(self.whole.settings, params)).snapshot())
         sample = draw_sample(
             [split], data.classes, data.weights, can_win(snapshot)[None], self._size, self._rng

@@ -19,9 +19,17 @@ LARGEST_COUNT = 2**53
 
 
 class Split(NamedTuple):
-    training: Array  # each row's weight in training
     held_out: Array  # row numbers, ascending
     frequencies: Array  # the weight that is held out of each of those
+    # Only these rows do not train with their own weights, so that many splits take little memory.
+    changed: Array
+    changed_weights: Array | float
+
+    def training(self, weights: Array) -> Array:
+        """Each row's weight in training."""
+        weights = weights.astype(float)
+        weights[self.changed] = self.changed_weights
+        return weights
 
 
 class Sample(NamedTuple):
@@ -74,10 +82,13 @@ def _row_folds(
     if not are_counts:
         return [_holding_out(folds == fold, weights) for fold in range(n_folds)]
     # At random, since equal parts would repeat the training rows' noise in the held-out ones.
-    counts = np.zeros((len(weights), n_folds))
-    counts[rows] = rng.multinomial(weights[rows].astype(np.int64) - 1, [1 / n_folds] * n_folds)
-    counts[rows, folds[rows]] += 1
-    return [Split(weights - held, np.flatnonzero(held), held[held > 0]) for held in counts.T]
+    splits, left = [], weights[rows].astype(np.int64) - 1
+    for fold in range(n_folds):
+        drawn = rng.binomial(left, 1 / (n_folds - fold))
+        left, counts = left - drawn, drawn + (folds[rows] == fold)
+        held_out, held = rows[counts > 0], counts[counts > 0].astype(float)
+        splits.append(Split(held_out, held, held_out, weights[held_out] - held))
+    return splits
 
 
 def _group_folds(
@@ -114,7 +125,7 @@ def _dealt(items: Array, strata: Array, n_folds: int, rng: np.random.Generator) 
 
 def _holding_out(is_held_out: Array, weights: Array) -> Split:
     rows = np.flatnonzero(is_held_out)
-    return Split(weights * ~is_held_out, rows, weights[rows])
+    return Split(rows, weights[rows], rows, 0)
 
 
 def _given_splits(pairs: Iterable[Any], weights: Array) -> list[Split]:
@@ -128,9 +139,9 @@ def _given_splits(pairs: Iterable[Any], weights: Array) -> list[Split]:
         times = np.bincount(_row_numbers(train, n_rows), minlength=n_rows)
         rows = np.sort(_row_numbers(test, n_rows))
         rows = rows[weights[rows] > 0]
+        changed = np.flatnonzero(times != 1)
         with np.errstate(over="ignore"):  # learning refuses a total that is too large
-            training = weights * times.astype(np.min_scalar_type(times.max()))
-        splits.append(Split(training, rows, weights[rows]))
+            splits.append(Split(rows, weights[rows], changed, weights[changed] * times[changed]))
     if not splits:
         raise ValueError("cv gave no splits. A generator serves only one fit: make it a list.")
     return splits
