@@ -24,6 +24,10 @@ source scripts/platforms/environments.sh
 arithmetic=(tests/test_{accuracy,arrays,calibration,hard_cases,screen,worked_examples}.py
   tests/test_mixed.py::test_watermelons tests/test_released_files.py
   tests/test_threads.py::test_identical_bits_for_any_thread_count)
+# For builds that differ from the usual one in their kernels alone.
+kernel_tests=(tests/test_{accuracy,arrays,bad_input,calibration,careful,explain,hard_cases}.py
+  tests/test_{mixed,predictor,scorer,screen,smoothing,sparse,streams,threads}.py
+  tests/test_{weights_and_bins,worked_examples}.py)
 
 # build NAME PYTHON MESON_OPTIONS...: make a wheel in $work/NAME.
 build() {
@@ -87,12 +91,11 @@ make_wheel() {
   auditwheel repair --wheel-dir "$1" "$1"/raw/*.whl
 }
 
-# test_build NAME MESON_OPTIONS...: build, and test with the libraries of frames.
-test_build() {
+# use_build NAME MESON_OPTIONS...: build, for the Python that has the libraries of frames.
+use_build() {
   provide frames make_venv "${basics[@]}" "${frames[@]}"
   build "$1" "$tools/python" "${@:2}"
   use "$1"
-  run_tests "$cache/frames/bin/python"
 }
 
 # The option that leaves out the kernels which this CPU cannot run.
@@ -136,21 +139,21 @@ step_oldest() {
 }
 
 step_clang() {
-  CC="ccache $clang" test_build clang "$runnable"
+  CC="ccache $clang" use_build clang "$runnable"
+  run_tests "$cache/frames/bin/python"
 }
 
 step_scalar() {
-  test_build scalar -Dscalar=true
+  use_build scalar -Dscalar=true
   shows "$cache/frames/bin/python" 'doubles per vector: 1'
+  run_tests "$cache/frames/bin/python" "${kernel_tests[@]}"
 }
 
 step_avx512() {
-  provide frames make_venv "${basics[@]}" "${frames[@]}"
   CC="ccache $clang" CFLAGS="-include $PWD/scripts/platforms/avx512_on_avx2.h" \
-    build avx512 "$tools/python" -Dtargets=avx2
-  use avx512
+    use_build avx512 -Dtargets=avx2
   shows "$cache/frames/bin/python" 'doubles per vector: 8'
-  run_tests "$cache/frames/bin/python" -k 'not test_targets'
+  run_tests "$cache/frames/bin/python" "${kernel_tests[@]}"
 }
 
 step_sanitizers() {
