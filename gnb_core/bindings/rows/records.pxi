@@ -70,6 +70,9 @@ cdef class Layout:
         else:
             self.names_of, self.values_of = labelled_sequence(row)
             self.access = ABSENT if self.names_of is None else BY_POSITION
+        if self.access == BY_ATTRIBUTE:
+            # Python caches attribute lookups only for interned names.
+            self.fields = tuple([sys.intern(str(name)) for name in self.fields])
 
     cdef int read_pydantic(self, kind) except -1:
         fields = getattr(kind, "model_fields", None)

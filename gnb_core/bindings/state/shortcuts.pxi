@@ -90,7 +90,7 @@ cdef class Shortcuts(CurrentModel):
         cdef Table table
         if self.declines_predictions or not (cnp.PyArray_CheckExact(X) or is_sequence(X)):
             return None
-        cdef Snapshot snapshot = self.ready_snapshot()
+        cdef Snapshot snapshot = CurrentModel.ready_snapshot(self)
         if snapshot is None:
             return None
         cdef bint takes_matrix = (
@@ -172,7 +172,9 @@ cdef class Shortcuts(CurrentModel):
         cdef Snapshot layout
         with cython.critical_section(self):
             layout = self.layout if self.published is None else None
-        return layout if layout is not None and layout.schema.levels else self.ready_snapshot()
+        if layout is not None and layout.schema.levels:
+            return layout
+        return CurrentModel.ready_snapshot(self)
 
     cdef Scorer scorer_for_row(self, Snapshot layout, int32_t* codes):
         """A scorer for a row that was read by `layout`, or None; see `build_for_row`."""
@@ -183,7 +185,7 @@ cdef class Shortcuts(CurrentModel):
                 return None
             if self.unedited is None:
                 scorer = self.builder.build_for_row(codes)
-            return scorer or self.ready_snapshot().scorer
+            return scorer or CurrentModel.ready_snapshot(self).scorer
         finally:
             self.lock.release()
 
@@ -203,7 +205,7 @@ cdef class Shortcuts(CurrentModel):
         self.lock.acquire()
         try:
             if (
-                layout is not self.layout or self.has_edits()
+                layout is not self.layout or CurrentModel.has_edits(self)
                 or self.builder.statistics.n_rows + 1 >= self.next_review
                 or not self.builder.statistics.learn_row(
                     row.numbers, row.codes, k, weight, self.builder.skip_gaps)
@@ -260,7 +262,7 @@ cdef class Shortcuts(CurrentModel):
             return False
         self.lock.acquire()
         try:
-            if (layout is not self.layout or self.waiting or self.has_edits()
+            if (layout is not self.layout or self.waiting or CurrentModel.has_edits(self)
                     or self.builder.statistics.needs_compaction):
                 return False
             self.builder.statistics.decay(factor, self.builder.alpha)

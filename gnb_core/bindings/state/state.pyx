@@ -13,6 +13,9 @@ cdef class CurrentModel:
     """A model and its snapshot, under one lock.
 
     Statistics change in place, so code that touches them runs inside `with state`.
+
+    Compiled code calls the `cpdef` methods through the class. A call through `self` would look
+    for an override in the Python subclass, which adds 5% to one row's time.
     """
 
     def __cinit__(self):
@@ -53,7 +56,7 @@ cdef class CurrentModel:
         self.unedited, self.is_assigned = None, False
         if self.attributes:
             self.attributes = {}
-        return self.publish(None, ())
+        return CurrentModel.publish(self, None, ())
 
     cpdef int publish(self, Snapshot snapshot, tuple watches) except -1:
         """Let predictions use this snapshot, for as long as the watched arrays stay the same."""
@@ -87,10 +90,10 @@ cdef class CurrentModel:
             return snapshot
         self.lock.acquire()
         try:
-            if self.model is None or self.waiting or self.has_edits():
+            if self.model is None or self.waiting or CurrentModel.has_edits(self):
                 return None
-            snapshot = self.unedited_snapshot()
-            self.publish(snapshot, self.watches)
+            snapshot = CurrentModel.unedited_snapshot(self)
+            CurrentModel.publish(self, snapshot, self.watches)
             return snapshot
         finally:
             self.lock.release()
