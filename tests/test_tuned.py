@@ -173,7 +173,7 @@ def test_a_splitter_does_not_use_up_a_stream():
     rows, y = records()
     tuned = TunedNB(MixedNB(), cv=cv).fit(as_container("pyarrow stream", rows), y)
     assert_same_choice(tuned, TunedNB(MixedNB(), cv=cv.split(rows, y)).fit(rows, y))
-    with pytest.raises(ValueError, match=r"inconsistent numbers of samples: \[90, 50\]"):
+    with pytest.raises(ValueError, match="X has more rows than the 50 labels"):
         tuned.fit(as_container("pyarrow stream", rows), y[:50])
 
 
