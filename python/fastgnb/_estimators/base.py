@@ -441,7 +441,7 @@ class NaiveBayes(Classifier):
             return np.exp(self.predict_log_proba(X))
         snapshot = self._snapshot()
         if JOINT_HOOK not in self._overrides:
-            return (dask.predict if is_lazy(X) else predict.predict)(snapshot, X, mode)
+            return _predict(snapshot, X, mode)
         joint = self._joint_log_likelihood(overrides.checked_input(snapshot, X))
         return overrides.from_joint(snapshot, joint, mode)
 
@@ -451,7 +451,7 @@ class NaiveBayes(Classifier):
         if isinstance(X, np.ndarray):
             # By now the names have been checked and dropped.
             snapshot = snapshot.replace(schema=snapshot.schema.without_names())
-        return (dask.predict if is_lazy(X) else predict.predict)(snapshot, X, JOINT)
+        return _predict(snapshot, X, JOINT)
 
     def _predict_one(self, x: Any, mode: int) -> Any:
         if not self._state.is_fitted() or not self._state.snapshot().scorer.priors.count.any():
@@ -616,3 +616,7 @@ def _learn(
 ) -> Model | None:
     learn = dask.learn if any_lazy(X, y, sample_weight) else learn_batch
     return learn(X, y, sample_weight, known=known, settings=settings)
+
+
+def _predict(snapshot: Snapshot, X: Any, mode: int) -> Array:
+    return (dask.predict if is_lazy(X) else predict.predict)(snapshot, X, mode)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.values import is_gap
 from fastgnb._input import Block, Schema, as_classes, locate
 from fastgnb._model.estimates import can_win, feature_weights, level_tables
 from fastgnb._model.predict import (
@@ -296,10 +297,6 @@ def _numbered_names(n_features: int) -> tuple[str, ...]:
 
 def is_mostly_smoothing(variances: Array, epsilon: Array) -> Array:
     return variances < 2 * epsilon
-
-
-def is_gap(value: object) -> bool:
-    return value is None or (isinstance(value, float) and value != value)
 
 
 def as_text(name: object, limit: int = MOST_NAME_CHARACTERS) -> str:
