@@ -179,6 +179,8 @@ step_old_cpus() {
   use manylinux
   for pair in Nehalem:baseline Haswell-v4:avx2; do
     write_script "$python" qemu-x86_64 -cpu "${pair%:*},check=off" "$cache/emulated/bin/python"
+    # QEMU 7 runs NumPy's own AVX2 argsort wrongly.
+    [ "${pair#*:}" = baseline ] || export NPY_DISABLE_CPU_FEATURES=X86_V3
     shows "$python" "target: ${pair#*:}"
     FASTGNB_EXAMPLES=15 run_tests "$python" "${arithmetic[@]}"
   done
