@@ -83,6 +83,7 @@ cdef struct Coefficients:
     Gaussians gaussians
     LevelTable levels
     CalibrationCurve calibration
+    const double* bounds  # (2, width): the least and greatest value that is read; NULL for any
     bint skip_gaps
     bint joint  # whether the shared term is kept
     # `prepare` fills in these.

@@ -206,3 +206,11 @@ cdef cnp.ndarray padded_copy(values):
     copy = np.zeros(padded(len(values)) + PAD)
     copy[:len(values)] = values
     return copy
+
+
+cdef cnp.ndarray padded_bounds_of(bounds):
+    if bounds is None:
+        return None
+    copy = np.zeros((2, padded(len(bounds[0]))))
+    copy[:, :len(bounds[0])] = bounds
+    return copy

@@ -57,6 +57,7 @@ cdef class Calibration:
 
 
 cdef cnp.ndarray padded_copy(values)
+cdef cnp.ndarray padded_bounds_of(bounds)
 
 
 cdef const GapCoefficients* gaps_for(const Coefficients* model, dict cache) except NULL
@@ -102,11 +103,12 @@ cdef class Scorer:
     cdef readonly Calibration calibration  # or None
     cdef readonly bint skip_gaps, is_usable
     cdef cnp.ndarray padded_weights  # of the numeric features; None if all are 1
+    cdef cnp.ndarray padded_bounds  # (2, width), or None
     cdef dict cache  # what only some calls need, made on first use
 
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
                         Calibration calibration, bint skip_gaps, cnp.ndarray padded_weights,
-                        bint joint)
+                        cnp.ndarray padded_bounds, bint joint)
     cdef void fill_class_costs(self, double* costs) noexcept
     cdef Scorer for_mode(self, Mode mode)
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,

@@ -28,11 +28,12 @@ cdef class Scorer:
     """Predicts with fixed estimates. `is_usable` is false if they cannot predict.
 
     `gaussian_weights` multiply the numeric features' log densities. A binned feature has 0.
+    `bounds` has their lows in row 0 and their highs in row 1, and holds only for posteriors.
     """
 
     def __init__(self, Priors priors not None, Densities densities not None,
                  LevelCosts level_costs, Calibration calibration, bint skip_gaps,
-                 gaussian_weights=None):
+                 gaussian_weights=None, bounds=None):
         cdef Py_ssize_t n_classes = priors.n_classes
         if (
             densities.arrays.n_classes != n_classes
@@ -40,29 +41,36 @@ cdef class Scorer:
             or (calibration is not None and len(calibration.bias) != n_classes)
             or (gaussian_weights is not None
                 and len(gaussian_weights) != densities.arrays.n_features)
+            or (bounds is not None and np.shape(bounds) != (2, densities.arrays.n_features))
         ):
             raise ValueError("The estimates differ in their number of classes or features.")
         self.prepare(priors, densities, level_costs, calibration, skip_gaps,
-                     None if gaussian_weights is None else padded_copy(gaussian_weights), False)
+                     None if gaussian_weights is None else padded_copy(gaussian_weights),
+                     padded_bounds_of(bounds), False)
 
     def __reduce__(self):
         return Scorer, (self.priors, self.densities, self.level_costs, self.calibration,
-                        self.skip_gaps, self.gaussian_weights)
+                        self.skip_gaps, self.gaussian_weights, self.bounds)
 
     @property
     def gaussian_weights(self):
         if self.padded_weights is not None:
             return self.padded_weights[:self.densities.arrays.n_features]
 
+    @property
+    def bounds(self):
+        if self.padded_bounds is not None:
+            return self.padded_bounds[:, :self.densities.arrays.n_features]
+
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
                         Calibration calibration, bint skip_gaps, cnp.ndarray padded_weights,
-                        bint joint):
+                        cnp.ndarray padded_bounds, bint joint):
         cdef Py_ssize_t width = densities.arrays.width, size = priors.n_classes * width
         cdef Py_ssize_t n_bases = padded(priors.n_classes)
         cdef bint is_weighted = padded_weights is not None
         self.priors, self.densities, self.level_costs = priors, densities, level_costs
         self.calibration, self.skip_gaps, self.cache = calibration, skip_gaps, {}
-        self.padded_weights = padded_weights
+        self.padded_weights, self.padded_bounds = padded_weights, padded_bounds
         self.memory = new_buffer((1 + is_weighted) * (size + n_bases) + 2 * n_bases + width, False)
         self.model.gaussians = Gaussians(
             priors.n_classes, densities.arrays.n_features, width, densities.arrays.mean,
@@ -75,6 +83,8 @@ cdef class Scorer:
             self.model.gaussians.feature_weight = <double*>cnp.PyArray_DATA(padded_weights)
             self.model.weighted = GapCoefficients(rest, rest + size)
             rest += size + n_bases
+        if padded_bounds is not None:
+            self.model.bounds = <double*>cnp.PyArray_DATA(padded_bounds)
         if level_costs is not None:
             self.model.levels = level_costs.table
         if calibration is not None and calibration.scale is None:
@@ -108,7 +118,8 @@ cdef class Scorer:
                 densities, weights = densities.pooled_in(binned), weights.copy()
                 weights[binned] = 1
             self.cache.setdefault("joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
-                self.priors, densities, self.level_costs, None, self.skip_gaps, weights, True))
+                self.priors, densities, self.level_costs, None, self.skip_gaps, weights, None,
+                True))
         return self.cache["joint"]
 
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,

@@ -6,7 +6,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY
 
 from fastgnb._core.memory cimport has_one_reference
-from fastgnb._core.scorer cimport Densities, padded_copy
+from fastgnb._core.scorer cimport Densities, padded_bounds_of, padded_copy
 from interface.learning cimport CAPPED, OWN, WIDEST
 from interface.tables cimport PAD, Span
 
@@ -28,12 +28,12 @@ cdef class ScorerBuilder:
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
                  str missing, double alpha, gaussian_weights=None,
-                 const double[::1] level_weights=None):
+                 const double[::1] level_weights=None, bounds=None):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
                                    LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, NULL)
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
-        self.alpha, self.level_weights = alpha, level_weights
+        self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
         if gaussian_weights is not None:
             self.gaussian_weights = padded_copy(gaussian_weights)
 
@@ -98,7 +98,7 @@ cdef class ScorerBuilder:
         self.last_version = statistics.version
         return self.last.prepare(
             priors, densities, level_costs, self.calibration, self.skip_gaps, self.gaussian_weights,
-            False)
+            self.bounds, False)
 
     cdef void fill_priors(self, Priors out) noexcept:
         cdef const double* pairs = self.statistics.weights.data

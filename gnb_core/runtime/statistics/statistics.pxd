@@ -123,6 +123,7 @@ cdef class ScorerBuilder:
     cdef double alpha
     cdef bint skip_gaps, learn_gaps
     cdef cnp.ndarray gaussian_weights  # padded; None if all are 1
+    cdef cnp.ndarray bounds  # padded, or None
     cdef const double[::1] level_weights  # for each of the statistics' counts; None if all are 1
     cdef Scorer last  # its memory is used again once nobody else holds it
     cdef size_t last_version  # of the statistics, when `last` was built

@@ -64,7 +64,10 @@ class Scorer:
         calibration: Calibration | None,
         skip_gaps: bool,
         gaussian_weights: NDArray[np.float64] | None = None,
+        bounds: NDArray[np.float64] | None = None,
     ) -> None: ...
+    @property
+    def bounds(self) -> NDArray[np.float64] | None: ...
     @property
     def gaussian_weights(self) -> NDArray[np.float64] | None: ...
     @property

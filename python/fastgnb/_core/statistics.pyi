@@ -99,5 +99,6 @@ class ScorerBuilder:
         alpha: float,
         gaussian_weights: NDArray[np.float64] | None = None,
         level_weights: NDArray[np.float64] | None = None,
+        bounds: NDArray[np.float64] | None = None,
     ) -> None: ...
     def build(self) -> Scorer: ...

@@ -197,6 +197,7 @@ def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
                 calibration,
                 old.skip_gaps,
                 old.gaussian_weights,
+                old.bounds,
             )
         )
 
