@@ -14,14 +14,30 @@ LABEL, PROBA, LOG_PROBA, JOINT, EVIDENCE = MODES
 
 
 class Estimates:
-    """A model given by its arrays. `levels` has a table of costs for each categorical feature."""
+    """A model given by its arrays.
 
-    def __init__(self, theta, var, prior=None, *, levels=(), calibration=None, skip_gaps=False):
+    `levels` has a table of costs for each categorical feature, and then for each one of `bins`.
+    """
+
+    def __init__(
+        self,
+        theta,
+        var,
+        prior=None,
+        *,
+        levels=(),
+        calibration=None,
+        skip_gaps=False,
+        weights=None,
+        bounds=None,
+        bins=None,
+    ):
         self.theta_, self.var_ = np.array(theta, float), np.array(var, float)
         n_classes = len(self.theta_)
         self.classes_, self.class_count_ = np.arange(n_classes), np.ones(n_classes)
         self.class_prior_ = self.class_count_ / n_classes if prior is None else np.array(prior)
         self.levels, self.calibration = levels, calibration
+        self.weights, self.bounds = weights, bounds
         densities = Densities(*self.theta_.shape)
         densities.mean[:], densities.variance[:] = self.theta_, self.var_
         levels = [np.vstack([np.zeros(n_classes), table]) for table in levels]  # a gap is free
@@ -29,9 +45,11 @@ class Estimates:
         self.scorer = Scorer(
             Priors(self.class_count_, self.class_prior_),
             densities,
-            LevelCosts(starts, np.vstack(levels)) if levels else None,
+            LevelCosts(starts, np.vstack(levels), bins) if levels else None,
             Calibration(*calibration) if calibration else None,
             skip_gaps,
+            weights,
+            bounds,
         )
 
     @classmethod

@@ -64,12 +64,14 @@ cdef double values_excess(
 
 
 cdef double feature_excesses(
-    const Gaussians* gaussians, const double* row, Py_ssize_t a, Py_ssize_t b, double* out
+    const Coefficients* model, double* row, Py_ssize_t a, Py_ssize_t b, double* out
 ) noexcept nogil:
-    """Write each feature's `values_excess` to `out`, and return that of the row."""
+    """Clamp the padded row, write each feature's `values_excess`, and return that of the row."""
+    cdef const Gaussians* gaussians = &model.gaussians
     cdef Py_ssize_t j, first
     cdef double[LANES] alone
     cdef Gaussians shifted = gaussians[0]
+    clamp_row(model, row)
     for j in range(gaussians.n_features):
         # The other features in its vector count as gaps.
         first = j & -LANES

@@ -40,6 +40,7 @@ include "counting.pxi"
 
 # Predicting
 include "workspace.pxi"
+include "bounds.pxi"
 include "error_bounds.pxi"
 include "calibration.pxi"
 include "coefficients.pxi"

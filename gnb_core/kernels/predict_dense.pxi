@@ -14,7 +14,7 @@ cdef bint predict_doubtful_row(
 ) noexcept nogil:
     cdef RowCodes codes = RowCodes(table, row)
     cdef Py_ssize_t n_entries
-    read_row(table, row, work.row)
+    read_clamped_row(table, row, model, work.row)
     if model.sparse != NULL:
         n_entries = list_nonzeros(model, work)
         if n_entries >= 0 and predict_entries(model, work, n_entries, codes, out, row):
@@ -119,7 +119,7 @@ cdef bint predict_rows(
     cdef Py_ssize_t row, n_rows = rows.stop - rows.start, stride = padded(model.gaussians.n_classes)
     cdef Workspace work = carve_for_rows(&model.gaussians, BY_ROW, n_rows, scratch)
     cdef const double* costs = shared_costs_at(model, rows.start)
-    copy_rows(table, rows, work.row)
+    read_clamped_rows(table, rows, model, work.row)
     if costs == NULL:
         find_row_costs(model, work.row, n_rows, work.row_costs, stride)
         costs = work.row_costs
@@ -141,6 +141,6 @@ cdef bint predict(
     if rows.stop - rows.start != 1:
         return rows.start == rows.stop or predict_rows(table, rows, model, out, scratch)
     cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, scratch)
-    read_row(table, rows.start, work.row)
+    read_clamped_row(table, rows.start, model, work.row)
     return predict_values(model, &work, RowCodes(table, rows.start), out, rows.start,
                           shared_costs_at(model, rows.start))

@@ -6,7 +6,8 @@
 # So they are all taken in double-double, with classes along the lanes.
 
 # A feature whose zero costs some class this much stays out of the row of zeros, where it would
-# use up the digits. Every row has an entry for it instead.
+# use up the digits. Every row has an entry for it instead. So it has for one whose bounds
+# rule out 0.
 cdef double DISTANT_COST = 1e14
 # Joint log probabilities are promised to 1e-12 of their terms.
 cdef double JOINT_TOLERANCE = 5e-13
@@ -54,7 +55,7 @@ cdef void prepare_sparse(const Coefficients* model, SparseCoefficients* out) noe
             store(high + k, half_precision.high)
             store(low + k, half_precision.low)
             largest = maximum(half_precision.high * load(mean + k) * load(mean + k), largest)
-        if lane_max(largest) > DISTANT_COST:
+        if lane_max(largest) > DISTANT_COST or clamped_value(model, j, 0) != 0:
             out.distant[out.n_distant] = j
             out.n_distant += 1
             continue
@@ -237,6 +238,9 @@ cdef bint predict_sparse(
     for row in range(rows.start, rows.stop):
         codes = RowCodes(coded, row)
         n_entries = list_entries(model.sparse, table, row, work.entries)
+        for i in range(n_entries if model.bounds != NULL else 0):
+            work.entries[i].value = clamped_value(
+                model, work.entries[i].feature, work.entries[i].value)
         if predict_entries(model, &work, n_entries, codes, out, row):
             continue
         memset(work.row, 0, model.gaussians.width * sizeof(double))

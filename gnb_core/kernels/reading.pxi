@@ -325,13 +325,6 @@ cdef inline void read_row(const Table* table, Py_ssize_t row, double* out) noexc
         store(out + j, load_first(start + j * sizeof(double), n - j))
 
 
-cdef inline void copy_rows(const Table* table, Span rows, double* out) noexcept nogil:
-    """`read_row` for each of them, one after another."""
-    cdef Py_ssize_t i
-    for i in range(rows.stop - rows.start):
-        read_row(table, rows.start + i, out + i * padded(table.n_features))
-
-
 cdef bint is_acceptable(const double* row, Py_ssize_t n, bint skip_gaps) noexcept nogil:
     """Whether the row holds no infinity, and no NaN unless gaps are skipped."""
     cdef Py_ssize_t j

@@ -207,7 +207,7 @@ cdef void refine(
         store(origins + i * LANES, norms.squares[2 * group.v + i] + half_of(group.ranks.least, i))
     while rows:
         i = lowest_bit(rows)
-        read_row(table, group.row + i, work.row)
+        read_clamped_row(table, group.row + i, model, work.row)
         for c in range(choice.lengths[i]):
             k = choice.classes[i][c]
             refined[c] = model.base[k] - origins[i] + quadratic_cost(

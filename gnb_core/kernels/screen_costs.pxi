@@ -197,7 +197,7 @@ cdef void find_screen_costs(
         sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         for half in range(2):
             half_window = Window(row + half * TILE_ROWS, TILE_ROWS, j, window.n_features)
-            read_window(table, half_window, work, while_reading)
+            read_window(table, half_window, model, work, while_reading)
             standardise(screen, work, half_window, half, &part)
         for v in range(TILE_VECTORS):
             if screen.int16_pairs != NULL:

@@ -47,6 +47,6 @@ cdef void share_costs(
         rows.start += TILE_ROWS
     if rows.start < rows.stop:
         work = carve_for_rows(&part.gaussians, BY_ROW, rows.stop - rows.start, scratch)
-        copy_rows(table, rows, work.row)
+        read_clamped_rows(table, rows, model, work.row)
         find_row_costs(
             &part, work.row, rows.stop - rows.start, shared + rows.start * stride + first, stride)

@@ -155,11 +155,14 @@ cdef inline Window upcoming(
 
 
 cdef inline void read_window(
-    const Table* table, Window window, const Workspace* work, Lookahead* ahead
+    const Table* table, Window window, const Coefficients* model, const Workspace* work,
+    Lookahead* ahead,
 ) noexcept nogil:
     """Write the window to `work.values`, with zeros for the rows that the tile lacks."""
     cdef Py_ssize_t i, i_vector
     read_columns(table, window, work.values, TILE_ROWS, work.reading, ahead)
+    if model.bounds != NULL:
+        clamp_window(model, window, work.values)
     if window.n_rows < TILE_ROWS:
         for i_vector in range(vectors_for(window.n_features * TILE_ROWS)):
             i = i_vector * LANES
@@ -196,7 +199,7 @@ cdef void find_tile_costs(
         window = Window(rows.start, rows.stop - rows.start, j, min(table.n_features - j, step))
         if table.n_features:
             sweep.ahead = look_ahead(table, upcoming(table, window, step, TILE_ROWS), work.pieces)
-            read_window(table, window, work, (
+            read_window(table, window, model, work, (
                 &sweep.ahead if sweep.n_classes < LEAST_CLASSES_TO_HIDE_FETCHING else &nothing))
         if model.gaps != NULL and not has_gaps:
             has_gaps = may_hold_nan(work.values, window.n_features * TILE_ROWS, TILE_VECTORS)

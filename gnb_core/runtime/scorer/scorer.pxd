@@ -109,6 +109,7 @@ cdef class Scorer:
     cdef Scorer prepare(self, Priors priors, Densities densities, LevelCosts level_costs,
                         Calibration calibration, bint skip_gaps, cnp.ndarray padded_weights,
                         cnp.ndarray padded_bounds, bint joint)
+    cdef void bound_edges(self, double* edges) noexcept
     cdef void fill_class_costs(self, double* costs) noexcept
     cdef Scorer for_mode(self, Mode mode)
     cpdef cnp.ndarray new_output(self, Py_ssize_t n_rows, Mode mode, bint is_float32,

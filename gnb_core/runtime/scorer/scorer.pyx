@@ -71,7 +71,11 @@ cdef class Scorer:
         self.priors, self.densities, self.level_costs = priors, densities, level_costs
         self.calibration, self.skip_gaps, self.cache = calibration, skip_gaps, {}
         self.padded_weights, self.padded_bounds = padded_weights, padded_bounds
-        self.memory = new_buffer((1 + is_weighted) * (size + n_bases) + 2 * n_bases + width, False)
+        cdef Py_ssize_t n_edges = 0
+        if padded_bounds is not None and level_costs is not None and level_costs.bins is not None:
+            n_edges = padded(cnp.PyArray_SIZE(level_costs.bins.all_edges))
+        self.memory = new_buffer(
+            (1 + is_weighted) * (size + n_bases) + n_edges + 2 * n_bases + width, False)
         self.model.gaussians = Gaussians(
             priors.n_classes, densities.arrays.n_features, width, densities.arrays.mean,
             densities.arrays.variance, priors.priors, priors.counts, NULL, NULL)
@@ -87,12 +91,28 @@ cdef class Scorer:
             self.model.bounds = <double*>cnp.PyArray_DATA(padded_bounds)
         if level_costs is not None:
             self.model.levels = level_costs.table
+        if n_edges:
+            self.bound_edges(rest)
+            rest += n_edges
         if calibration is not None and calibration.scale is None:
             self.fill_class_costs(rest)
         elif calibration is not None:
             self.model.calibration = calibration.curve
         self.is_usable = scoring.prepare(&self.model, rest + n_bases)
         return self
+
+    cdef void bound_edges(self, double* edges) noexcept:
+        """Use edges that give each value the bin that it would have within the bounds."""
+        cdef BinEdges* bins = &self.model.levels.bins
+        cdef Py_ssize_t i, j
+        cdef double low, high, edge
+        for j in range(bins.n_features):
+            low = self.model.bounds[bins.features[j]]
+            high = self.model.bounds[self.model.gaussians.width + bins.features[j]]
+            for i in range(bins.starts[j], bins.starts[j + 1]):
+                edge = bins.edges[i]
+                edges[i] = -INFINITY if edge < low else INFINITY if edge >= high else edge
+        bins.edges = edges
 
     cdef void fill_class_costs(self, double* costs) noexcept:
         """Biases without a curve act as the priors do, and so cost a prediction nothing."""
@@ -166,7 +186,7 @@ cdef class Scorer:
         if row.shape[0] != n or min(a, b) < 0 or max(a, b) >= self.model.gaussians.n_classes:
             raise ValueError("The row or the classes do not fit the model.")
         cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n + 1)
-        total = scoring.feature_excesses(&self.model.gaussians, &values[0], a, b, &parts[0])
+        total = scoring.feature_excesses(&self.model, &values[0], a, b, &parts[0])
         return parts.base[:n], total
 
 
