@@ -7,6 +7,8 @@ from interface.tables cimport BinEdges, Span, SparseTable, Table
 # Weights and means are unevaluated sums of two doubles; see docs/architecture.md.
 cdef enum Plane:
     WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE, N_PLANES
+    # Pooled classes need no low part of their weight. It makes way for their mean variance.
+    WITHIN = WEIGHT_LOW
 
 cdef struct MomentArrays:
     Py_ssize_t n_classes
@@ -50,12 +52,14 @@ cdef enum Reference:
     CAPPED  # the widest feature's, but at most a large multiple of the typical feature's
     WIDEST
     OWN  # each feature's own
+    OWN_WITHIN  # each feature's own, within the classes
 
 cdef struct Smoothing:
     double factor
     Reference reference
     double unbiased_from  # the weight from which variances divide by one less
     double floor  # the least that a positive variance or epsilon may be
+    double rounding  # values that differ by less than this share of their size count as one
     const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
 
 cdef enum:
@@ -74,7 +78,7 @@ cdef struct DensityArrays:
     double* epsilon  # (width,)
     double* tree  # (n_nodes, N_PLANES, width): pooled moments, level by level from the classes
     double* pooled  # the last node, which has all classes
-    bint borrows  # a class with rows may lack some feature
+    bint borrows  # a class with rows may have some feature's pooled moments in place of its own
 
 # Asked between tiles of a long task; true means give up.
 ctypedef bint (*Interrupted)(void*) noexcept nogil

@@ -5,6 +5,11 @@ cdef double CAP_OVER_TYPICAL = 2.5e8
 # The least variance that the stated range of values allows the widest feature. The cap stays
 # above it, so that narrow features cannot make epsilon underflow.
 cdef double LOWEST_CAP = 1e-280
+# A feature that is constant in each class takes this share of its whole variance as that within
+# them. It is small, as such a feature tells the classes apart.
+cdef double WITHIN_IF_CONSTANT = 1e-8
+# Beside the whole variance, so small a share of it is what rounding or decay left of none.
+cdef double TRACE_OF_VARIANCE = 1e-28
 
 
 cdef double lower_median(const double* values, Py_ssize_t width, double n_positive) noexcept nogil:
@@ -65,14 +70,19 @@ cdef inline vec floored(vec x, vec source, double floor) noexcept nogil:
     return if_less(zero(), source, maximum(x, splat(floor)), x)
 
 
-cdef inline Moment pool_classes(const double* at, Py_ssize_t width, Py_ssize_t n) noexcept nogil:
-    """The moments of n classes together, for the vector of features that `at` points to."""
+cdef inline void pool_classes(
+    const double* at, Py_ssize_t width, Py_ssize_t n, const double* within, double* out
+) noexcept nogil:
+    """Write the moments of n classes together, for the vector of features that `at` points to.
+
+    They may be pooled already, so `within` points to the first one's variance within classes.
+    """
     # With each class's share s of the weight, and d = its mean - the heaviest class's:
     #   mean     = heaviest class's mean + sum(s d)
     #   variance = sum(s (its variance + d**2)) - sum(s d)**2
     # The heaviest share is at least 1 / n, so the subtraction loses at most n roundings.
     cdef vec total = zero(), heaviest = zero(), pivot = zero(), share, d
-    cdef vec shift = zero(), squares = zero(), spread = zero()
+    cdef vec shift = zero(), squares = zero(), spread = zero(), mean_within = zero()
     cdef Moment own, pooled
     cdef Py_ssize_t k
     for k in range(n):
@@ -89,17 +99,19 @@ cdef inline Moment pool_classes(const double* at, Py_ssize_t width, Py_ssize_t n
         d = (own.mean.high - pivot) + own.mean.low
         shift = multiply_add(share, d, shift)
         squares = multiply_add(share, multiply_add(d, d, own.variance), squares)
+        mean_within = multiply_add(share, load(within + k * N_PLANES * width), mean_within)
         spread = spread + if_less(zero(), own.weight.high, magnitude(d) + own.variance, zero())
-    pooled.weight = pair(total, zero())
+    pooled.weight = pair(total, mean_within)
     pooled.mean = exact_sum(pivot, shift)
     pooled.variance = maximum(underflow_floor(spread), squares - shift * shift)
-    return pooled
+    store_moment(out, width, pooled)
 
 
 cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* tree) noexcept nogil:
     """Write the nodes above the changed class, or all of them."""
     cdef MomentArrays children = moments[0], parents = moments[0]
-    cdef Py_ssize_t node, first, j, j_vector, width = moments.width
+    cdef Py_ssize_t node, first, j, j_vector, width = moments.width, within = VARIANCE * width
+    cdef const double* at
     cdef Span nodes
     parents.planes = tree
     while True:
@@ -112,24 +124,71 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
             first = node * POOLED_AT_ONCE
             for j_vector in range(vectors_for(width)):
                 j = j_vector * LANES
-                store_moment(planes_of(&parents, node) + j, width, pool_classes(
-                    planes_of(&children, first) + j, width,
-                    min(children.n_classes - first, <Py_ssize_t>POOLED_AT_ONCE)))
+                at = planes_of(&children, first) + j
+                pool_classes(at, width, min(children.n_classes - first, <Py_ssize_t>POOLED_AT_ONCE),
+                             at + within, planes_of(&parents, node) + j)
         if parents.n_classes == 1:
             return
-        children = parents
+        children, within = parents, WITHIN * width
         parents.planes = planes_of(&children, children.n_classes)
 
 
-cdef inline void find_epsilon(
-    const double* variances, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
+cdef void discount_rounding(
+    const MomentArrays* moments, Py_ssize_t j, double rounding, Moment* pooled
 ) noexcept nogil:
-    cdef vec shared = splat(shared_variance(variances, width, smoothing, epsilon))
+    """Correct the pooled variances of a vector of features that only rounding may make vary.
+
+    Each class is judged alone, so that one of little weight keeps a value of its own.
+    """
+    cdef vec varies = zero(), differs = zero(), one = splat(1.0), error, d
+    cdef vec trace = TRACE_OF_VARIANCE * pooled.variance
+    cdef Moment own
+    cdef Py_ssize_t k
+    for k in range(moments.n_classes):
+        own = load_moment(planes_of(moments, k) + j, moments.width)
+        error, d = rounding * magnitude(own.mean.high), magnitude(own.mean.high - pooled.mean.high)
+        varies = if_less(error * error + trace, own.variance, one, varies)
+        differs = if_less(error, if_less(zero(), own.weight.high, d, zero()), one, differs)
+    pooled.variance = if_equal(varies + differs, zero(), zero(), pooled.variance)
+    pooled.weight.low = if_equal(
+        varies, zero(), WITHIN_IF_CONSTANT * pooled.variance, pooled.weight.low)
+
+
+cdef inline bint find_constants(
+    const MomentArrays* moments, const Smoothing* smoothing, double* root
+) noexcept nogil:
+    """Take the variance from the features that count as constant, and say if any had some."""
+    cdef Py_ssize_t j, j_vector, width = moments.width
+    cdef bint drops_dead = smoothing.reference == OWN_WITHIN and smoothing.is_dead != NULL
+    cdef vec variance, dead, most, dropped = zero()
+    cdef double share = 2 * smoothing.rounding * smoothing.rounding
+    cdef Moment pooled
+    for j_vector in range(vectors_for(width if smoothing.rounding > 0 else 0)):
+        j = j_vector * LANES
+        pooled = load_moment(root + j, width)
+        variance, dead = pooled.variance, load(smoothing.is_dead + j) if drops_dead else zero()
+        # The most variance that could be left within the classes if each were constant.
+        most = share * multiply_add(pooled.mean.high, pooled.mean.high, variance)
+        if lanes_less(pooled.weight.low, if_less(zero(), variance, most, zero())):
+            discount_rounding(moments, j, smoothing.rounding, &pooled)
+        store(root + VARIANCE * width + j, if_less(zero(), dead, zero(), pooled.variance))
+        store(root + WITHIN * width + j, if_less(zero(), dead, zero(), pooled.weight.low))
+        dropped = dropped + (variance - load(root + VARIANCE * width + j))
+    return lane_sum(dropped) > 0
+
+
+cdef inline void find_epsilon(
+    const double* pooled, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
+) noexcept nogil:
+    cdef bint is_own = smoothing.reference >= OWN
+    cdef const double* variances = pooled + width * (
+        WITHIN if smoothing.reference == OWN_WITHIN else VARIANCE)
+    cdef vec shared = splat(0 if is_own else shared_variance(variances, width, smoothing, epsilon))
     cdef vec factor = splat(smoothing.factor), variance
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
-        variance = load(variances + j) if smoothing.reference == OWN else shared
+        variance = load(variances + j) if is_own else shared
         store(epsilon + j, floored(variance * factor, minimum(variance, factor), smoothing.floor))
 
 
@@ -142,8 +201,8 @@ cdef inline vec smoothed(
 
 
 cdef inline vec estimate_class(
-    const double* planes, const Smoothing* smoothing, bint has_rows, const DensityArrays* out,
-    Py_ssize_t k,
+    const double* planes, const Smoothing* smoothing, bint has_rows, bint has_constants,
+    const DensityArrays* out, Py_ssize_t k,
 ) noexcept nogil:
     """Write class k's means and variances. The result's lanes count what it borrows."""
     cdef Py_ssize_t j, j_vector, width = out.width
@@ -156,8 +215,10 @@ cdef inline vec estimate_class(
         if smoothing.unbiased_from < INFINITY:
             variance = if_less(weight, splat(smoothing.unbiased_from), variance,
                                variance * (weight / (weight - 1.0)))
+        if has_constants:
+            weight = if_equal(overall.variance, zero(), zero(), weight)
         if has_rows:
-            # A class that never saw a feature borrows it from all classes.
+            # A class borrows a feature from all classes if it never saw it, or if that is constant.
             mean = if_equal(weight, zero(), overall.mean.high, mean)
             variance = if_equal(weight, zero(), overall.variance, variance)
             borrows = if_equal(
@@ -180,11 +241,13 @@ cdef void smooth(
     cdef Py_ssize_t k, j, j_vector, width = moments.width
     cdef const double* planes
     cdef vec borrows = zero()
+    pool(moments, changed, out.tree)
+    cdef bint has_constants = find_constants(moments, &smoothing, out.pooled)
     # Whether the other classes feel the change only through epsilon.
     cdef bint keeps_others = (
-        changed != ALL_CLASSES and not out.borrows and smoothing.unbiased_from == INFINITY)
-    pool(moments, changed, out.tree)
-    find_epsilon(out.pooled + VARIANCE * width, width, &smoothing, out.epsilon)
+        changed != ALL_CLASSES and not (out.borrows or has_constants)
+        and smoothing.unbiased_from == INFINITY)
+    find_epsilon(out.pooled, width, &smoothing, out.epsilon)
     for k in range(out.n_classes):
         planes = planes_of(moments, k)
         if keeps_others and k != changed:
@@ -193,5 +256,6 @@ cdef void smooth(
                 store(out.variance + k * width + j,
                       smoothed(load(planes + VARIANCE * width + j), &out, j, smoothing.floor))
         else:
-            borrows = borrows + estimate_class(planes, &smoothing, class_weights[k] > 0, &out, k)
+            borrows = borrows + estimate_class(
+                planes, &smoothing, class_weights[k] > 0, has_constants, &out, k)
     densities.borrows = lane_sum(borrows) > 0

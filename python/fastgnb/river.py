@@ -19,6 +19,7 @@ from fastgnb._estimators.base import NaiveBayes
 from fastgnb._estimators.load import load_as
 from fastgnb._estimators.protocol import Classifier
 from fastgnb._model.predict import LABEL, PROBA
+from fastgnb._model.settings import LevelSmoothing, Smoothing
 from fastgnb._state import updates
 from fastgnb._types import File
 
@@ -209,7 +210,7 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
     ----------
     priors : dict, optional
         The classes' prior probabilities by label. By default, each class's share of the weight.
-    var_smoothing, smoothing, ddof, calibration, feature_weights
+    var_smoothing, smoothing, ddof, calibration, feature_weights, bounds
         As in `fastgnb.GaussianNB`.
 
     Examples
@@ -226,11 +227,12 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
         self,
         priors: Any = None,
         *,
-        var_smoothing: float = 1e-9,
-        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
+        var_smoothing: float | None = 1e-9,
+        smoothing: Smoothing = "capped",
         ddof: int = 0,
         calibration: Mapping[str, Any] | None = None,
         feature_weights: Any = None,
+        bounds: Mapping[Any, Any] | None = None,
     ) -> None:
         super().__init__(
             priors,
@@ -240,6 +242,7 @@ class GaussianNB(RiverNB, gaussian.GaussianNB):
             missing="ignore",
             calibration=calibration,
             feature_weights=feature_weights,
+            bounds=bounds,
         )
 
 
@@ -257,8 +260,10 @@ class MixedNB(RiverNB, mixed.MixedNB):
         The names of further features to take as categorical, such as integer codes.
     missing : {"ignore", "learn"}, default="ignore"
         Whether a gap is skipped, or is a level of its own in a categorical or binned feature.
-    alpha, var_smoothing, smoothing, ddof, calibration, feature_weights, bins
+    alpha, level_smoothing, var_smoothing, smoothing, ddof, calibration, feature_weights
         As in `fastgnb.MixedNB`.
+    bins, bounds : dict, optional
+        Likewise, by name.
 
     Examples
     --------
@@ -276,18 +281,21 @@ class MixedNB(RiverNB, mixed.MixedNB):
         *,
         categorical_features: Any = None,
         alpha: float = 1.0,
-        var_smoothing: float = 1e-9,
-        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
+        level_smoothing: LevelSmoothing = "proportional",
+        var_smoothing: float | None = None,
+        smoothing: Smoothing = "pooled",
         ddof: int = 0,
         missing: Literal["ignore", "learn"] = "ignore",
         calibration: Mapping[str, Any] | None = None,
         feature_weights: Any = None,
         bins: Mapping[Any, Any] | None = None,
+        bounds: Mapping[Any, Any] | None = None,
     ) -> None:
         super().__init__(
             priors,
             categorical_features=categorical_features,
             alpha=alpha,
+            level_smoothing=level_smoothing,
             var_smoothing=var_smoothing,
             smoothing=smoothing,
             ddof=ddof,
@@ -295,6 +303,7 @@ class MixedNB(RiverNB, mixed.MixedNB):
             calibration=calibration,
             feature_weights=feature_weights,
             bins=bins,
+            bounds=bounds,
         )
 
 

@@ -2,15 +2,17 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.float cimport DBL_MIN
+from libc.float cimport DBL_MIN, FLT_EPSILON
 from libc.math cimport INFINITY
 
 from fastgnb._core.memory cimport has_one_reference
 from fastgnb._core.scorer cimport Densities, padded_bounds_of, padded_copy
-from interface.learning cimport CAPPED, OWN, WIDEST
+from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST
 from interface.tables cimport PAD, Span
 
-cdef dict REFERENCES = {"capped": <int>CAPPED, "shared": <int>WIDEST, "per_feature": <int>OWN}
+cdef dict REFERENCES = {
+    "capped": <int>CAPPED, "shared": <int>WIDEST, "per_feature": <int>OWN,
+    "pooled": <int>OWN_WITHIN}
 # ddof applies from weight 2. The margin lets weights that add up to 2 do so in any order.
 LEAST_UNBIASED_WEIGHT = 2 - 1e-12
 
@@ -27,13 +29,14 @@ cdef class ScorerBuilder:
 
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
-                 str missing, double alpha, gaussian_weights=None,
+                 str missing, double alpha, bint is_proportional, gaussian_weights=None,
                  const double[::1] level_weights=None, bounds=None):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
-                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, NULL)
+                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL)
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
+        self.is_proportional = is_proportional
         if gaussian_weights is not None:
             self.gaussian_weights = padded_copy(gaussian_weights)
 
@@ -92,6 +95,7 @@ cdef class ScorerBuilder:
             self.last = Scorer.__new__(Scorer)
         self.fill_priors(priors)
         self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
+        self.smoothing.rounding = FLT_EPSILON if statistics.is_float32 else ROUNDING
         self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
         learning.smooth(
             &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
@@ -115,8 +119,11 @@ cdef class ScorerBuilder:
 
     cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span codes) except -1:
         """Write some codes' shares and costs as feature j's rows."""
-        # share = (n + alpha) / (N + alpha K), for a class of weight N in all and n on this level,
-        # when K levels have weight.
+        # Let K levels have weight, and a class have N in all and n on this level. Laplace's rule is
+        #   share = (n + alpha) / (N + alpha K).
+        # Of a level's alpha C made-up rows for C classes, the proportional rule gives a class its
+        # part N / T of the feature's weight T. Multiplied through by T / N, that is
+        #   share = (T n / N + alpha C) / (T + alpha C K).
         cdef Counts counts = <Counts>self.statistics.counted[j]
         cdef double[COSTS_AT_ONCE + PAD] whole, part, logs
         cdef Py_ssize_t i, level, k, n = 0, n_classes = counts.n_classes
@@ -125,13 +132,21 @@ cdef class ScorerBuilder:
         cdef double decay = self.statistics.counts_decay
         cdef bint is_seen, has_gaps = self.learn_gaps and counts.is_seen(0)
         counts.sum_up()
-        cdef double all_added = self.alpha * (counts.n_seen + has_gaps)
+        cdef double own, on_level, total = 0, level_total = 0, added = self.alpha
+        if self.is_proportional:
+            added *= n_with_weight(self.statistics.weights)
+            total = counts.totals.total() + has_gaps * weight_on(counts, 0)
+        cdef double all_added = added * (counts.n_seen + has_gaps)
         for level in range(codes.start + 1, codes.stop + 1):
             is_seen = counts.is_seen(level) if level > 0 else has_gaps
+            level_total = weight_on(counts, level) if self.is_proportional else 0
             for k in range(n_classes):
-                whole[n] = all_added + decay * (
-                    counts.totals.data[2 * k] + has_gaps * counts.data[2 * k])
-                part[n] = self.alpha + decay * counts.data[2 * (level * n_classes + k)]
+                own = counts.totals.data[2 * k] + has_gaps * counts.data[2 * k]
+                on_level = counts.data[2 * (level * n_classes + k)]
+                if self.is_proportional:
+                    # A class that never had a value borrows the shares of all classes.
+                    own, on_level = total, on_level / own * total if own > 0 else level_total
+                whole[n], part[n] = all_added + decay * own, added + decay * on_level
                 costs.first_share[at + n] = part[n] / whole[n] if is_seen else 0
                 whole[n] *= is_seen
                 n += 1
@@ -143,6 +158,13 @@ cdef class ScorerBuilder:
                         (<double*>costs.table.costs)[at + i] = weight * logs[i]
                     n, at = 0, at + n
         return 0
+
+
+cdef inline Py_ssize_t n_with_weight(Counts class_weights) noexcept:
+    cdef Py_ssize_t k, n = 0
+    for k in range(class_weights.n_classes):
+        n += class_weights.data[2 * k] > 0
+    return n
 
 
 cdef inline Span all_codes(Counts counts) noexcept:

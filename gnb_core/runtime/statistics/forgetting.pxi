@@ -6,7 +6,7 @@
 # become negligible.
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 from libc.string cimport memset
 
 cimport interface.learning as planes
@@ -17,6 +17,10 @@ cdef double NEGLIGIBLE = 1e-6
 # What a numeric feature has been in a round: one of these two, or else its only value.
 cdef double NO_VALUE = NAN
 cdef double MANY_VALUES = INFINITY
+
+
+cdef inline bint is_same_value(double a, double b) noexcept:
+    return a == b or fabs(a - b) < ROUNDING * fabs(a)
 
 
 @cython.final
@@ -47,7 +51,7 @@ cdef class DecayRound:
 
     cdef inline bint note(self, Py_ssize_t j, double value) noexcept:
         """Join a value or a gap to what feature j has been, and say if it has now had many."""
-        if value == value and value != self.values[j]:
+        if value == value and not is_same_value(value, self.values[j]):
             self.values[j] = value if self.values[j] != self.values[j] else MANY_VALUES
             self.dead[j] = 0
         return self.values[j] == MANY_VALUES
@@ -63,12 +67,14 @@ cdef class DecayRound:
         """`note_row` for all the rows behind some moments."""
         cdef Py_ssize_t j, k, width = moments.width
         cdef const double* own
+        cdef double mean
         for k in range(moments.n_classes):
             own = moments.planes + k * planes.N_PLANES * width
             for j in range(moments.n_features):
                 if own[planes.WEIGHT * width + j] > 0:
-                    self.note(j, MANY_VALUES if own[planes.VARIANCE * width + j] > 0
-                              else own[planes.MEAN * width + j])
+                    mean = own[planes.MEAN * width + j]
+                    self.note(j, MANY_VALUES if own[planes.VARIANCE * width + j]
+                              > (ROUNDING * mean) * (ROUNDING * mean) else mean)
 
     cdef void join(self, DecayRound other) noexcept:
         cdef Py_ssize_t j
@@ -87,15 +93,10 @@ cdef class DecayRound:
 
 cdef Py_ssize_t forget_levels(Counts counts, double least) noexcept:
     """Take all weight from the levels that have less than this. Returns how many have none."""
-    cdef Py_ssize_t level, k, n_unseen = 0
-    cdef double* pairs
-    cdef double weight
+    cdef Py_ssize_t level, n_unseen = 0, size = 2 * counts.n_classes
     for level in range(counts.n_levels):
-        pairs, weight = counts.data + 2 * level * counts.n_classes, 0
-        for k in range(counts.n_classes):
-            weight += pairs[2 * k]
-        if weight < least:
-            memset(pairs, 0, 2 * counts.n_classes * sizeof(double))
+        if weight_on(counts, level) < least:
+            memset(counts.data + level * size, 0, size * sizeof(double))
             n_unseen += level > 0
     counts.totals = None
     return n_unseen

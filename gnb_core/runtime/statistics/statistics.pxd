@@ -29,6 +29,15 @@ cdef class Counts:
                  double factor) except -1
 
 
+cdef inline double weight_on(Counts counts, Py_ssize_t level) noexcept:
+    """All classes' weight on a level."""
+    cdef double weight = 0
+    cdef Py_ssize_t k
+    for k in range(counts.n_classes):
+        weight += counts.data[2 * (level * counts.n_classes + k)]
+    return weight
+
+
 cdef inline void add_weight(double* pair, double high, double low) noexcept nogil:
     """Add to a high and a low part. The low part keeps what the sum rounds away.
 
@@ -121,7 +130,7 @@ cdef class ScorerBuilder:
     cdef Calibration calibration
     cdef Smoothing smoothing
     cdef double alpha
-    cdef bint skip_gaps, learn_gaps
+    cdef bint skip_gaps, learn_gaps, is_proportional
     cdef cnp.ndarray gaussian_weights  # padded; None if all are 1
     cdef cnp.ndarray bounds  # padded, or None
     cdef const double[::1] level_weights  # for each of the statistics' counts; None if all are 1

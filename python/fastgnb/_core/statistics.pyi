@@ -97,6 +97,7 @@ class ScorerBuilder:
         unbiased: bool,
         missing: str,
         alpha: float,
+        is_proportional: bool,
         gaussian_weights: NDArray[np.float64] | None = None,
         level_weights: NDArray[np.float64] | None = None,
         bounds: NDArray[np.float64] | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from fastgnb._estimators.base import Fitted, NaiveBayes
+from fastgnb._model.settings import Smoothing
 from fastgnb._types import Array
 
 
@@ -17,12 +18,14 @@ class GaussianNB(NaiveBayes):
     priors : sequence of length n_classes, dict or pandas Series, optional
         The classes' prior probabilities, in the order of `classes_` or by label.
         By default, each class's share of the weight.
-    var_smoothing : float, default=1e-9
-        The share of a feature variance that is added to every class's variance.
-    smoothing : {"capped", "shared", "per_feature"}, default="capped"
+    var_smoothing : float or None, default=1e-9
+        The share of a feature variance that is added to every class's variance. None is 0.1
+        with "pooled", and otherwise 1e-9.
+    smoothing : {"capped", "shared", "per_feature", "pooled"}, default="capped"
         Which variance that is. "shared" takes the widest feature's, as scikit-learn does.
         "capped" does too, but takes at most 2.5e8 times the median one, so that an ID or a
-        timestamp cannot erase the other features. "per_feature" takes each feature's own.
+        timestamp cannot erase the other features. "per_feature" takes each feature's own,
+        and "pooled" its own within the classes, averaged by their weights.
     ddof : {0, 1}, default=0
         With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
     missing : {"raise", "ignore"}, default="raise"
@@ -33,6 +36,10 @@ class GaussianNB(NaiveBayes):
     feature_weights : sequence of length n_features or dict, optional
         What each feature's log density is multiplied by, from 0 up. In a dict by name, an
         absent feature has 1.
+    bounds : dict, optional
+        From a numeric feature's name or position to (low, high), where None is an open end. The
+        posteriors read a value outside as the nearer bound. Learning, the joint and
+        `score_samples` read it as it is.
 
     Attributes
     ----------
@@ -46,7 +53,7 @@ class GaussianNB(NaiveBayes):
         The means.
     var_ : ndarray of shape (n_classes, n_features)
         The variances, with `epsilon_` added. `sigma_` is another name for it.
-    epsilon_ : float, or ndarray of shape (n_features,) with per-feature smoothing
+    epsilon_ : float, or ndarray of shape (n_features,) with "per_feature" or "pooled"
         What smoothing adds to the variances.
     feature_weights_ : ndarray of shape (n_features,)
         Each feature's weight. It is read-only.
@@ -84,17 +91,19 @@ class GaussianNB(NaiveBayes):
     missing = "raise"
     calibration: Mapping[str, Any] | None = None
     feature_weights: Any = None
+    bounds: Mapping[Any, Any] | None = None
 
     def __init__(
         self,
         priors: Any = None,
         *,
-        var_smoothing: float = 1e-9,
-        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
+        var_smoothing: float | None = 1e-9,
+        smoothing: Smoothing = "capped",
         ddof: int = 0,
         missing: Literal["raise", "ignore"] = "raise",
         calibration: Mapping[str, Any] | None = None,
         feature_weights: Any = None,
+        bounds: Mapping[Any, Any] | None = None,
     ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
@@ -103,6 +112,7 @@ class GaussianNB(NaiveBayes):
         self.missing = missing
         self.calibration = calibration
         self.feature_weights = feature_weights
+        self.bounds = bounds
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class, which goes on learning by its own rules.
@@ -115,8 +125,8 @@ class GaussianNB(NaiveBayes):
         Raises
         ------
         ValueError
-            If the predictions would differ: with a calibration, feature weights, a variance
-            of 0, or a class that has a prior but no data.
+            If the predictions would differ: with a calibration, feature weights, bounds, a
+            variance of 0, or a class that has a prior but no data.
         TypeError
             If a subclass overrides `predict_log_proba` or ``_joint_log_likelihood``.
         """

@@ -6,16 +6,17 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from fastgnb._estimators.base import Fitted, NaiveBayes
+from fastgnb._model.settings import LevelSmoothing, Smoothing
 from fastgnb._types import Array
 
 
 class MixedNB(NaiveBayes):
     """Naive Bayes for a table as it is, with numbers, text, categories and gaps.
 
-    Numeric columns are Gaussian, exactly as in `GaussianNB`. Text, boolean and categorical
-    columns have P(level | class) = (n + alpha) / (N + alpha K), where n is the class's weight on
-    the level, N its weight on all the feature's levels, and K the number of levels seen.
-    A level that was never seen in training is skipped, like a gap.
+    Numeric columns are Gaussian, and their units do not matter. Text, boolean and categorical
+    columns have P(level | class) = (n + a) / (N + a K), where n is the class's weight on the
+    level, N its weight on all the feature's levels, K the number of levels seen, and a the
+    class's made-up rows. A level that was never seen in training is skipped, like a gap.
 
     Parameters
     ----------
@@ -25,10 +26,14 @@ class MixedNB(NaiveBayes):
     categorical_features : list of str or int, optional
         The names or positions of further columns to take as categorical, such as integer codes.
     alpha : float, default=1.0
-        The weight that is added to every level in every class. It is above 0.
-    var_smoothing : float, default=1e-9
-        The share of a feature variance that is added to every class's variance.
-    smoothing : {"capped", "shared", "per_feature"}, default="capped"
+        How many made-up rows every level gets for each class. It is above 0.
+    level_smoothing : {"proportional", "laplace"}, default="proportional"
+        How those are shared among the classes: as the feature's real rows are, so that a level
+        with few rows stays near the priors; or equally, as in textbooks.
+    var_smoothing : float, optional
+        The share of a feature variance that is added to every class's variance. By default, 0.1
+        with "pooled", and otherwise 1e-9.
+    smoothing : {"pooled", "per_feature", "capped", "shared"}, default="pooled"
         Which variance that is; see `GaussianNB`.
     ddof : {0, 1}, default=0
         With 1, a class of weight W >= 2 divides its squared deviations by W - 1.
@@ -44,6 +49,10 @@ class MixedNB(NaiveBayes):
     bins : dict, optional
         From a numeric column's name or position to its rising inner edges. Its values then count
         as the levels (-inf, e1], (e1, e2], ..., (en, inf), in place of a Gaussian.
+    bounds : dict, optional
+        From a numeric feature's name or position to (low, high), where None is an open end. The
+        posteriors read a value outside as the nearer bound. Learning, the joint and
+        `score_samples` read it as it is.
 
     Attributes
     ----------
@@ -59,7 +68,7 @@ class MixedNB(NaiveBayes):
         The means of the other features.
     var_ : ndarray of shape (n_classes, n_numeric)
         Their variances, with `epsilon_` added.
-    epsilon_ : float, or ndarray of shape (n_numeric,) with per-feature smoothing
+    epsilon_ : ndarray of shape (n_numeric,), or float with "capped" or "shared"
         What smoothing adds to the variances.
     categories_ : list of ndarray of shape (n_levels,)
         The sorted levels of each categorical feature.
@@ -111,23 +120,30 @@ class MixedNB(NaiveBayes):
     bin_count_ = Fitted[list[Array]]("bin_count_")
     gap_count_ = Fitted[Array]("gap_count_")
 
+    # For subclasses whose constructors do not set these.
+    level_smoothing: str = "proportional"
+    bounds: Mapping[Any, Any] | None = None
+
     def __init__(
         self,
         priors: Any = None,
         *,
         categorical_features: Any = None,
         alpha: float = 1.0,
-        var_smoothing: float = 1e-9,
-        smoothing: Literal["capped", "shared", "per_feature"] = "capped",
+        level_smoothing: LevelSmoothing = "proportional",
+        var_smoothing: float | None = None,
+        smoothing: Smoothing = "pooled",
         ddof: int = 0,
         missing: Literal["ignore", "learn", "raise"] = "ignore",
         calibration: Mapping[str, Any] | None = None,
         feature_weights: Any = None,
         bins: Mapping[Any, Any] | None = None,
+        bounds: Mapping[Any, Any] | None = None,
     ) -> None:
         self.priors = priors
         self.categorical_features = categorical_features
         self.alpha = alpha
+        self.level_smoothing = level_smoothing
         self.var_smoothing = var_smoothing
         self.smoothing = smoothing
         self.ddof = ddof
@@ -135,6 +151,7 @@ class MixedNB(NaiveBayes):
         self.calibration = calibration
         self.feature_weights = feature_weights
         self.bins = bins
+        self.bounds = bounds
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

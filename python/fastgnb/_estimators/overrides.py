@@ -66,6 +66,8 @@ def from_joint(snapshot: Snapshot, joint: Array, mode: int) -> Array:
         return joint
     if mode != EVIDENCE and snapshot.settings.calibration is not None:
         raise TypeError(f"A calibration cannot be applied to a subclass's own {JOINT_HOOK}.")
+    if mode != EVIDENCE and snapshot.scorer.bounds is not None:
+        raise TypeError(f"bounds cannot be applied to a subclass's own {JOINT_HOOK}.")
     if mode == LABEL:
         return np.asarray(snapshot.classes.array[joint.argmax(axis=1)])
     largest = joint.max(axis=1, keepdims=True)

@@ -52,10 +52,9 @@ def read_sklearn(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         raise TypeError(f"Expected scikit-learn's GaussianNB, got {type(model).__name__}.")
     if not hasattr(model, "theta_"):
         raise not_fitted_error("GaussianNB")
-    if getattr(model, "calibration", None) is not None:
-        raise ValueError("The model has a calibration, which this conversion cannot carry.")
-    if getattr(model, "feature_weights", None) is not None:
-        raise ValueError("The model has feature_weights, which this conversion cannot carry.")
+    for name in ("a calibration", "feature_weights", "bounds"):
+        if getattr(model, name.removeprefix("a "), None) is not None:
+            raise ValueError(f"The model has {name}, which this conversion cannot carry.")
     parameters = {
         # scikit-learn takes even a pandas Series of priors by position.
         "priors": None if model.priors is None else [float(prior) for prior in model.priors],
@@ -77,6 +76,8 @@ def to_sklearn(state: State) -> Any:
         )
     if (feature_weights(snapshot) != 1).any():
         raise ValueError("The model has feature_weights, which scikit-learn's class cannot carry.")
+    if snapshot.scorer.bounds is not None:
+        raise ValueError("The model has bounds, which scikit-learn's class cannot carry.")
     # scikit-learn finds a label's row by bisection.
     order = np.argsort(attributes["classes_"], kind="stable")
     if (order != np.arange(len(order))).any():

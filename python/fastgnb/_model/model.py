@@ -12,7 +12,6 @@ import numpy as np
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.statistics import DecayRound, ScorerBuilder, Statistics
 from fastgnb._input import (
-    LEVEL,
     MOST_CLASSES,
     Classes,
     Levels,
@@ -73,7 +72,10 @@ class Model(NamedTuple):
     def builder(self) -> ScorerBuilder:
         """What makes this model's scorers. Raises if the settings do not fit it."""
         settings = self.settings
+        if settings.bins or settings.bounds:
+            settings.check_numeric(self.schema)
         is_weighted = settings.bins or settings.feature_weights
+        bounds = settings.bounds_for(self.schema)
         return ScorerBuilder(
             self.statistics,
             settings.priors_for(self.classes),
@@ -83,19 +85,15 @@ class Model(NamedTuple):
             settings.ddof == 1,
             settings.missing,
             settings.alpha,
-            *(self._weights() if is_weighted else ()),
+            settings.level_smoothing == "proportional",
+            *(self._weights() if is_weighted else (None, None)),
+            None if bounds is None else bounds[:, self.schema.numeric],
         )
 
     def _weights(self) -> tuple[Array, Array]:
         """The weight of each numeric feature's Gaussian, and of each counted feature's levels."""
         schema, bins = self.schema, self.statistics.bins
         weights = self.settings.feature_weights_for(schema)
-        for j in self.settings.edges_for(schema):
-            if schema.kinds is not None and schema.kinds[j] == LEVEL:
-                raise ValueError(
-                    f"bins has column {schema.name_of(j)!r}, which is categorical. "
-                    "Only numbers can be binned."
-                )
         weights = np.ones(schema.n_features) if weights is None else weights
         gaussian_weights = weights[schema.numeric]
         if bins is not None:
@@ -197,15 +195,14 @@ def rearranged(model: Model, target: Schema) -> Model:
 def _check_same_meaning(model: Model, target: Schema, positions: Array) -> None:
     """Raise if a parameter that goes by position would mean other features in `target`."""
     settings = model.settings
-    edges, weights = settings.edges_for(model.schema), settings.feature_weights_for(model.schema)
-    new_edges, new_weights = settings.edges_for(target), settings.feature_weights_for(target)
-    if any(edges.get(j) != new_edges.get(at) for j, at in enumerate(positions.tolist())):
-        parameter = "bins"
-    elif weights is not None and new_weights is not None and any(weights != new_weights[positions]):
-        parameter = "feature_weights"
-    else:
-        return
-    raise ValueError(f"The features come in different orders, so give {parameter} by name.")
+    edges, new_edges = settings.edges_for(model.schema), settings.edges_for(target)
+    moved = {"bins": any(edges.get(j) != new_edges.get(at) for j, at in enumerate(positions))}
+    by_feature = {"feature_weights": settings.feature_weights_for, "bounds": settings.bounds_for}
+    for name, values_for in by_feature.items():
+        old, new = values_for(model.schema), values_for(target)
+        moved[name] = old is not None and new is not None and (old != new[..., positions]).any()
+    if name := next(filter(moved.get, moved), ""):
+        raise ValueError(f"The features come in different orders, so give {name} by name.")
 
 
 def _shared(own: Array, other: Array) -> tuple[Array, Array]:

@@ -76,7 +76,7 @@ def _review_smoothing(model: Model, snapshot: Snapshot) -> Warnings:
     densities = snapshot.scorer.densities
     settings, spread = snapshot.settings, densities.pooled_variance
     is_chosen = settings.var_smoothing != DEFAULT_VAR_SMOOTHING or settings.calibration
-    if is_chosen or settings.smoothing == "per_feature":
+    if is_chosen or settings.smooths_each_feature:
         return {}
     epsilon = densities.epsilon[0]
     if epsilon <= sys.float_info.min:  # the floor under variances that decay has faded

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -23,6 +23,10 @@ from fastgnb._input import (
 )
 from fastgnb._types import Array
 
+Smoothing: TypeAlias = Literal["capped", "shared", "per_feature", "pooled"]
+LevelSmoothing: TypeAlias = Literal["proportional", "laplace"]
+SMOOTHINGS, LEVEL_SMOOTHINGS = get_args(Smoothing), get_args(LevelSmoothing)
+
 _SHARED = (
     "priors",
     "var_smoothing",
@@ -31,12 +35,13 @@ _SHARED = (
     "missing",
     "calibration",
     "feature_weights",
+    "bounds",
 )
 PARAMETER_NAMES = {
     "GaussianNB": _SHARED,
-    "MixedNB": (*_SHARED, "categorical_features", "alpha", "bins"),
+    "MixedNB": (*_SHARED, "categorical_features", "alpha", "level_smoothing", "bins"),
 }
-DEFAULT_VAR_SMOOTHING = 1e-9
+DEFAULT_VAR_SMOOTHING, POOLED_VAR_SMOOTHING = 1e-9, 0.1
 # How far the priors' sum may be from 1, as in scikit-learn.
 PRIOR_SUM_TOLERANCE = 1.001e-5
 # Within these, no cost can overflow.
@@ -94,10 +99,13 @@ class Settings(NamedTuple):
     missing: str
     calibration: Curve | None
     feature_weights: Keyed | None
+    bounds: dict[Any, tuple[float, float]] | None  # an open end is infinite
     categorical_features: tuple[Any, ...] | None = None
     alpha: float = 1.0
+    level_smoothing: str = "laplace"
     bins: dict[Any, tuple[float, ...]] | None = None
     mask_length: int | None = None  # if categorical_features was given as booleans
+    follows_mode: bool = False  # var_smoothing was given as None
 
     @property
     def is_mixed(self) -> bool:
@@ -106,6 +114,10 @@ class Settings(NamedTuple):
     @property
     def skip_gaps(self) -> bool:
         return self.missing != "raise"
+
+    @property
+    def smooths_each_feature(self) -> bool:
+        return self.smoothing in ("per_feature", "pooled")
 
     @property
     def has_positional_priors(self) -> bool:
@@ -124,7 +136,12 @@ class Settings(NamedTuple):
 
     def as_parameters(self) -> dict[str, Any]:
         """The parameters in built-in types, as the constructor takes them."""
-        return {name: _plain(getattr(self, name)) for name in PARAMETER_NAMES[self.estimator]}
+        plain = {name: _plain(getattr(self, name)) for name in PARAMETER_NAMES[self.estimator]}
+        return plain | {"bounds": self.bounds and dict(self.bounds)}
+
+    def as_given(self) -> dict[str, Any]:
+        """`as_parameters`, but a `var_smoothing` of None stays so."""
+        return self.as_parameters() | ({"var_smoothing": None} if self.follows_mode else {})
 
     def priors_for(self, classes: Classes) -> Array | None:
         """The given priors, in the order of the classes."""
@@ -192,6 +209,25 @@ class Settings(NamedTuple):
         kinds = schema.kinds or ()
         edges = {j: each for j, each in self.edges_for(schema).items() if kinds[j] != LEVEL}
         return Bins(schema.numeric.searchsorted(list(edges)), edges.values()) if edges else None
+
+    def bounds_for(self, schema: Schema) -> Array | None:
+        """The lows and the highs of all features, as two rows; or None if none is finite."""
+        if not self.bounds:
+            return None
+        bounds, given = np.tile([[-np.inf], [np.inf]], schema.n_features), [*self.bounds.values()]
+        for j, i in self._positions("bounds", self.bounds, schema).items():
+            bounds[:, j] = given[i]
+        return bounds if np.isfinite(bounds).any() else None
+
+    def check_numeric(self, schema: Schema) -> None:
+        """Raise if a categorical feature has bins or bounds."""
+        for name, done in [("bins", "binned"), ("bounds", "bounded")] if schema.levels else ():
+            for j in self._positions(name, getattr(self, name) or (), schema):
+                if schema.kinds is not None and schema.kinds[j] == LEVEL:
+                    raise ValueError(
+                        f"{name} has column {schema.name_of(j)!r}, which is categorical. "
+                        f"Only numbers can be {done}."
+                    )
 
     def _positions(self, parameter: str, keys: Iterable[Any], schema: Schema) -> dict[int, int]:
         """For each feature that a key stands for, the index of that key."""
@@ -261,6 +297,9 @@ def check_settings(
         mask := parameters["categorical_features"]
     ):
         checked["mask_length"] = len(mask)
+    if checked["var_smoothing"] is None:
+        share = POOLED_VAR_SMOOTHING if checked["smoothing"] == "pooled" else DEFAULT_VAR_SMOOTHING
+        checked |= {"var_smoothing": share, "follows_mode": True}
     return Settings(estimator, open_features, **checked)
 
 
@@ -299,18 +338,36 @@ def _feature_weights(value: Any) -> Keyed:
     return weights
 
 
-def _bins(value: Any) -> dict[Any, tuple[float, ...]]:
+def _by_feature(check: Callable[[Any], Any], value: Any) -> dict[Any, Any] | None:
+    if value is None:
+        return None
     if not isinstance(value, Mapping):
         raise TypeError
-    bins = {}
-    for key, given in value.items():
-        if np.ndim(given) != 1 or np.asarray(given).dtype.kind in "USmMc":
-            raise TypeError
-        edges = np.array(given, float)
-        if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
-            raise ValueError
-        bins[_plain_key(key)] = tuple(edges.tolist())
-    return bins
+    return {_plain_key(key): check(given) for key, given in value.items()}
+
+
+def _vector(given: Any) -> Array:
+    if np.ndim(given) != 1 or np.asarray(given).dtype.kind in "USmMc":
+        raise TypeError
+    return np.array(given, float)
+
+
+def _edges(given: Any) -> tuple[float, ...]:
+    edges = _vector(given)
+    if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
+        raise ValueError
+    return tuple(edges.tolist())
+
+
+def _ends(given: Any) -> tuple[float, float]:
+    if np.ndim(given) != 1:
+        raise TypeError
+    low, high = given
+    ends = -math.inf if low is None else low, math.inf if high is None else high
+    low, high = _vector(ends).tolist()
+    if not (low <= high and low < math.inf and high > -math.inf):
+        raise ValueError
+    return low, high
 
 
 def _plain_key(key: Any) -> Any:
@@ -341,12 +398,16 @@ _CHECKS: dict[object, tuple[Any, str]] = {
         "None, a sequence of numbers or a mapping by label",
     ),
     "var_smoothing": (
-        lambda value: _number(value, 0, math.nextafter(math.inf, 0)),
-        "a finite float of at least 0",
+        lambda value: None if value is None else _number(value, 0, math.nextafter(math.inf, 0)),
+        "a finite float of at least 0, or None",
     ),
     "smoothing": (
-        lambda value: _option(value, "capped", "shared", "per_feature"),
-        "'capped', 'shared' or 'per_feature'",
+        lambda value: _option(value, *SMOOTHINGS),
+        "'capped', 'shared', 'per_feature' or 'pooled'",
+    ),
+    "level_smoothing": (
+        lambda value: _option(value, *LEVEL_SMOOTHINGS),
+        "'proportional' or 'laplace'",
     ),
     "ddof": (lambda value: _option(value, 0, 1), "0 or 1"),
     "missing": (lambda value: _option(value, "raise", "ignore"), "'raise' or 'ignore'"),
@@ -359,8 +420,14 @@ _CHECKS: dict[object, tuple[Any, str]] = {
         "None, or numbers from 0 to 1e100: one for each feature, or a dict by name",
     ),
     "bins": (
-        lambda value: None if value is None else _bins(value),
-        "None, or a dict from a column's name or position to a list of finite, rising edges",
+        partial(_by_feature, _edges),
+        "None, or a dict from a column's name or position to a list of finite, rising edges. "
+        "The outer bins have no end, so drop any -inf and inf",
+    ),
+    "bounds": (
+        partial(_by_feature, _ends),
+        "None, or a dict from a numeric column's name or position to two numbers (low, high), "
+        "with low <= high and no NaN. An open end is None or infinite",
     ),
     "calibration": (
         lambda value: None if value is None else _curve(value),

@@ -50,7 +50,7 @@ def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> A
             return snapshot().scorer.densities.variance
         case "epsilon_":
             epsilon = snapshot().scorer.densities.epsilon
-            return epsilon if model.settings.smoothing == "per_feature" else epsilon.max(initial=0)
+            return epsilon if model.settings.smooths_each_feature else epsilon.max(initial=0)
         case "n_features_in_":
             return schema.n_features
         case "feature_names_in_":

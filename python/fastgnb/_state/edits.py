@@ -56,8 +56,8 @@ def as_snapshot(values: Mapping[str, Any], model: Model | None, settings: Settin
         is_reordered = classes.positions.keys() == model.classes.positions.keys()
         named = classes if is_reordered else model.classes
     schema, calibration = Schema(shape[1], names), settings.calibration_for(named)
-    weights = settings.feature_weights_for(schema)
-    scorer = Scorer(priors, densities, None, calibration, settings.skip_gaps, weights)
+    weights, bounds = settings.feature_weights_for(schema), settings.bounds_for(schema)
+    scorer = Scorer(priors, densities, None, calibration, settings.skip_gaps, weights, bounds)
     is_float32 = model is not None and model.statistics.is_float32
     return Snapshot(scorer, classes, schema, settings, is_float32)
 

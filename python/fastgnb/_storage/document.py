@@ -44,7 +44,7 @@ def save(state: State, parameters: Settings, file: File) -> None:
     document = {
         "format": contents["format"],
         "version": contents["version"],
-        "parameters": parameters.as_parameters(),
+        "parameters": parameters.as_given(),
         "settings": contents["settings"],
         "fitted": fitted,
         "edited": sorted(contents["edits"]),
@@ -62,7 +62,7 @@ def load(
         stored = files.read_json(file)
         name, is_current = estimator_of(stored), stored["version"] == VERSION
         document = upgrade(json_values.decode(stored))
-        parameters = check_settings(name, document["parameters"]).as_parameters()
+        parameters = check_settings(name, document["parameters"]).as_given()
         estimator, state = new_estimator(name, parameters)
         _restore(state, document)
         _check_fitted(state, document, is_current)

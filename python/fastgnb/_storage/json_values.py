@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -77,6 +78,15 @@ def _read_bins(encoded: dict[str, Any]) -> dict[Any, Any]:
     return dict(zip(decode_values(encoded["features"]), edges, strict=True))
 
 
+def _write_bounds(bounds: dict[Any, Any]) -> dict[str, Any]:
+    ends = [[end if math.isfinite(end) else None for end in each] for each in bounds.values()]
+    return {"features": _write_labels(bounds), "ends": ends}
+
+
+def _read_bounds(encoded: dict[str, Any]) -> dict[Any, Any]:
+    return dict(zip(decode_values(encoded["features"]), encoded["ends"], strict=True))
+
+
 def _list_of(codec: Codec) -> Codec:
     return Codec(
         lambda items: [*map(codec.encode, items)], lambda items: [*map(codec.decode, items)]
@@ -107,4 +117,5 @@ CODECS: dict[str, Codec] = {
     **dict.fromkeys(["categorical", "binned"], _list_of(_OBJECT)),
     "categories_": _list_of(_LABEL_ARRAY),
     "bins": Codec(_write_bins, _read_bins),
+    "bounds": Codec(_write_bounds, _read_bounds),
 }

@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._model.settings import PARAMETER_NAMES
 from fastgnb._state.attributes import gaps_between
 
-VERSION = 3
+VERSION = 4
 # By format, the estimator and its first version.
 FORMATS = {"fastgnb.GaussianNB": ("GaussianNB", 1), "fastgnb.MixedNB": ("MixedNB", 2)}
+# By parameter, the version that added it, and the value that gives what came before.
+ADDED = {
+    "calibration": (2, None),
+    "feature_weights": (3, None),
+    "bins": (3, None),
+    "bounds": (4, None),
+    "level_smoothing": (4, "laplace"),
+}
 
 
 def estimator_of(stored: Any) -> str:
@@ -49,11 +58,9 @@ def upgrade(stored: Any) -> dict[str, Any]:
     return upgraded | {"learnt": learnt}
 
 
-def _added_parameters(estimator: str, version: int) -> dict[str, None]:
-    names = ["calibration"] if version < 2 else []
-    if version < 3:
-        names += ["feature_weights", "bins"] if estimator == "MixedNB" else ["feature_weights"]
-    return dict.fromkeys(names)
+def _added_parameters(estimator: str, version: int) -> dict[str, Any]:
+    added = ((name, *ADDED[name]) for name in PARAMETER_NAMES[estimator] if name in ADDED)
+    return {name: value for name, since, value in added if version < since}
 
 
 def _with_gaps(feature: dict[str, Any], class_weights: Any) -> dict[str, Any]:
@@ -70,7 +77,7 @@ def upgrade_pickle(saved: dict[str, Any], cls: type) -> dict[str, Any]:
     # A subclass that never set a parameter, not even in its class, had the default of the time.
     if stored["version"] == 1 and getattr(cls, "smoothing", None) == "capped":
         upgraded.setdefault("smoothing", "shared")
-    for name in _added_parameters(estimator_of(stored), stored["version"]):
-        if getattr(cls, name, None) is None:
-            upgraded.setdefault(name, None)
+    for name, value in _added_parameters(estimator_of(stored), stored["version"]).items():
+        if getattr(cls, name, None) in (None, "proportional"):
+            upgraded.setdefault(name, value)
     return upgraded
