@@ -9,7 +9,7 @@ modules = [
   'runtime/scorer/scorer',
   'bindings/snapshot',
   'runtime/blocks',
-  'runtime/threads',
+  'runtime/threads/threads',
   'runtime/dispatch',
 ]
 # Inline functions that several modules cimport.
