@@ -1,5 +1,6 @@
 # The kernels that learn, and the arrays that they work on.
 
+from libc.float cimport FLT_EPSILON
 from libc.stdint cimport int32_t
 
 from interface.tables cimport BinEdges, Span, SparseTable, Table
@@ -103,6 +104,15 @@ cdef struct LearningKernels:
     bint (*in_range)(const MomentArrays*) noexcept nogil
     void (*smooth)(const MomentArrays*, const Smoothing*, const double*, Py_ssize_t,
                    DensityArrays*) noexcept nogil
+
+
+cdef inline double rounding_share(bint is_float32) noexcept nogil:
+    """Values that differ by less than this share of their size are one value, but for rounding.
+
+    In float64, that is a hundred roundings, and a hundredth of the least spread that has to count.
+    float32 has no such room.
+    """
+    return FLT_EPSILON if is_float32 else 1e-14
 
 
 cdef inline Py_ssize_t n_parents(Py_ssize_t n_children) noexcept nogil:

@@ -197,6 +197,8 @@ class RiverNB(NaiveBayes, _RiverProtocol):
             settings, model = state.settings_of(self), state.edited_model()
             if model is not None:
                 nothing = model.empty_like(model.classes.array)
+                if model.settings.is_exact:
+                    settings = settings._replace(is_exact=True)
                 updates.absorb(state, nothing._replace(settings=settings))
 
 

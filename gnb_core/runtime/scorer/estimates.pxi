@@ -3,16 +3,19 @@
 # None of them changes while a caller holds it. They pickle only to reach Dask's workers.
 
 cimport cython
-from libc.float cimport DBL_MIN
+from libc.float cimport DBL_MIN, FLT_EPSILON
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from fastgnb._core.blocks cimport DenseBlock
 from fastgnb._core.dispatch cimport learning
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
-from interface.learning cimport MEAN, N_PLANES, VARIANCE, n_nodes
+from interface.learning cimport MEAN, N_PLANES, VARIANCE, n_nodes, rounding_share
 from interface.tables cimport PAD, padded
 
 import numpy as np
+
+from fastgnb._core.values import short_decimal
 
 
 @cython.final
@@ -120,20 +123,40 @@ cdef vector_of(Densities owner, const double* data):
     return view_of(owner.memory, data, cnp.NPY_DOUBLE, (owner.arrays.n_features,))
 
 
+cdef double cut_at(double edge, double next_edge) except? -1:
+    """Where an edge parts the values. If it is a short decimal, both its forms lie below.
+
+    As with levels, such a decimal and its float32 are one value, but a whole number is only itself.
+    """
+    if fabs(edge) >= 1 / FLT_EPSILON:
+        return edge
+    cdef double single = <float>edge, decimal = short_decimal(single)
+    cdef double cut = max(edge, single, decimal)
+    cdef bint is_short = edge == single or (
+        decimal != single and fabs(edge - decimal) < rounding_share(False) * fabs(edge))
+    return cut if is_short and cut < next_edge else edge
+
+
 @cython.final
 cdef class Bins:
-    """The binned features, by position among the numeric ones, and the rising edges of each."""
+    """The binned features, by position among the numeric ones, and the rising edges of each.
 
-    def __init__(self, features, edges):
+    A value's bin is the number of `cuts` below it. They are the edges, but for rounding.
+    """
+
+    def __init__(self, features, edges, cuts=None):
         self.features, self.edges = np.array(features, np.intp), tuple(edges)
+        cuts = cuts or [[cut_at(edge, after) for edge, after in zip(each, (*each[1:], INFINITY))]
+                        for each in self.edges]
+        self.cuts = tuple([np.array(each, float) for each in cuts])
         self.starts = np.cumsum([0, *map(len, edges)], dtype=np.intp)
-        self.all_edges = np.concatenate([*edges, [0.0]])
+        self.all_edges = np.concatenate([*self.cuts, [0.0]])
         self.table = BinEdges(
             len(self.features), <Py_ssize_t*>cnp.PyArray_DATA(self.features),
             <Py_ssize_t*>cnp.PyArray_DATA(self.starts), <double*>cnp.PyArray_DATA(self.all_edges))
 
     def __reduce__(self):
-        return Bins, (self.features, self.edges)
+        return Bins, (self.features, self.edges, self.cuts)
 
     def codes(self, DenseBlock block not None, Py_ssize_t start, Py_ssize_t stop):
         """The bins of some of a block's rows, by feature and row. A gap is -1."""

@@ -32,7 +32,7 @@ cdef class Densities:
 cdef class Bins:
     cdef BinEdges table
     cdef readonly cnp.ndarray features
-    cdef readonly tuple edges
+    cdef readonly tuple edges, cuts
     cdef cnp.ndarray starts, all_edges
 
 

@@ -2,12 +2,12 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.float cimport DBL_MIN, FLT_EPSILON
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY
 
 from fastgnb._core.memory cimport has_one_reference
-from fastgnb._core.scorer cimport Densities, padded_bounds_of, padded_copy
-from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST
+from fastgnb._core.scorer cimport Bins, Densities, padded_bounds_of, padded_copy
+from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST, rounding_share
 from interface.tables cimport PAD, Span
 
 cdef dict REFERENCES = {
@@ -25,18 +25,23 @@ cdef enum:
 
 @cython.final
 cdef class ScorerBuilder:
-    """Makes scorers for one model as it learns. Later updates leave each scorer alone."""
+    """Makes scorers for one model as it learns. Later updates leave each scorer alone.
+
+    With `is_exact`, values that differ only by rounding count as different.
+    """
 
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
                  str missing, double alpha, bint is_proportional, gaussian_weights=None,
-                 const double[::1] level_weights=None, bounds=None):
+                 const double[::1] level_weights=None, bounds=None, bint is_exact=False):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
                                    LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL)
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
-        self.is_proportional = is_proportional
+        self.is_proportional, self.is_exact, self.bins = is_proportional, is_exact, statistics.bins
+        if is_exact and self.bins is not None:
+            self.bins = Bins(self.bins.features, self.bins.edges, cuts=self.bins.edges)
         if gaussian_weights is not None:
             self.gaussian_weights = padded_copy(gaussian_weights)
 
@@ -95,7 +100,7 @@ cdef class ScorerBuilder:
             self.last = Scorer.__new__(Scorer)
         self.fill_priors(priors)
         self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
-        self.smoothing.rounding = FLT_EPSILON if statistics.is_float32 else ROUNDING
+        self.smoothing.rounding = 0 if self.is_exact else rounding_share(statistics.is_float32)
         self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
         learning.smooth(
             &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
@@ -115,7 +120,7 @@ cdef class ScorerBuilder:
 
     cdef LevelCosts new_costs(self, list sizes):
         return (<LevelCosts>LevelCosts.__new__(LevelCosts)).allocate(
-            self.statistics.weights.n_classes, sizes, self.statistics.bins)
+            self.statistics.weights.n_classes, sizes, self.bins)
 
     cdef int fill_costs(self, LevelCosts costs, Py_ssize_t j, Span codes) except -1:
         """Write some codes' shares and costs as feature j's rows."""

@@ -6,7 +6,7 @@
 # become negligible.
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 from libc.string cimport memset
 
 cimport interface.learning as planes
@@ -20,7 +20,7 @@ cdef double MANY_VALUES = INFINITY
 
 
 cdef inline bint is_same_value(double a, double b) noexcept:
-    return a == b or fabs(a - b) < ROUNDING * fabs(a)
+    return a == b or fabs(a - b) < planes.rounding_share(False) * fabs(a)
 
 
 @cython.final
@@ -67,14 +67,14 @@ cdef class DecayRound:
         """`note_row` for all the rows behind some moments."""
         cdef Py_ssize_t j, k, width = moments.width
         cdef const double* own
-        cdef double mean
+        cdef double mean, spread
         for k in range(moments.n_classes):
             own = moments.planes + k * planes.N_PLANES * width
             for j in range(moments.n_features):
                 if own[planes.WEIGHT * width + j] > 0:
                     mean = own[planes.MEAN * width + j]
-                    self.note(j, MANY_VALUES if own[planes.VARIANCE * width + j]
-                              > (ROUNDING * mean) * (ROUNDING * mean) else mean)
+                    spread = sqrt(own[planes.VARIANCE * width + j])
+                    self.note(j, mean if is_same_value(mean, mean + spread) else MANY_VALUES)
 
     cdef void join(self, DecayRound other) noexcept:
         cdef Py_ssize_t j

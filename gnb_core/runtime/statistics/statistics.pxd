@@ -130,7 +130,8 @@ cdef class ScorerBuilder:
     cdef Calibration calibration
     cdef Smoothing smoothing
     cdef double alpha
-    cdef bint skip_gaps, learn_gaps, is_proportional
+    cdef bint skip_gaps, learn_gaps, is_proportional, is_exact
+    cdef Bins bins  # or None
     cdef cnp.ndarray gaussian_weights  # padded; None if all are 1
     cdef cnp.ndarray bounds  # padded, or None
     cdef const double[::1] level_weights  # for each of the statistics' counts; None if all are 1

@@ -21,9 +21,6 @@ include "builder.pxi"
 # The positions in `Moments.planes`.
 WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE = range(len(PLANES))
 
-# Values that differ by less than this share of their size are one value, but for rounding. It is
-# a hundred times one rounding, and a hundredth of the least spread that has to count.
-cdef double ROUNDING = 1e-14
 # No number of rows this light can take the total weight past its limit, even after they are
 # divided by the pending decay.
 cdef double HEAVIEST_ROW = 1e80

@@ -30,7 +30,13 @@ class Densities:
 class Bins:
     features: NDArray[np.intp]
     edges: tuple[tuple[float, ...], ...]
-    def __init__(self, features: ArrayLike, edges: Collection[tuple[float, ...]]) -> None: ...
+    cuts: tuple[NDArray[np.float64], ...]
+    def __init__(
+        self,
+        features: ArrayLike,
+        edges: Collection[tuple[float, ...]],
+        cuts: ArrayLike | None = None,
+    ) -> None: ...
     def codes(self, block: DenseBlock, start: int, stop: int) -> NDArray[np.int32]: ...
 
 class LevelCosts:

@@ -101,5 +101,6 @@ class ScorerBuilder:
         gaussian_weights: NDArray[np.float64] | None = None,
         level_weights: NDArray[np.float64] | None = None,
         bounds: NDArray[np.float64] | None = None,
+        is_exact: bool = False,
     ) -> None: ...
     def build(self) -> Scorer: ...

@@ -23,7 +23,13 @@ from fastgnb._input.labels import (
     read_labels,
     unite,
 )
-from fastgnb._input.names import check_count, find_features, names_error
+from fastgnb._input.names import (
+    check_count,
+    find_features,
+    has_numbered_columns,
+    keys_for,
+    names_error,
+)
 from fastgnb._input.sources import Block, ReadOptions
 from fastgnb._input.spellings import check_new_levels, review_classes, review_levels
 from fastgnb._input.tables import Table, check_not_empty, listed_positions, read_row, read_table
@@ -58,9 +64,11 @@ __all__ = [
     "check_pairing",
     "exports_arrow",
     "find_features",
+    "has_numbered_columns",
     "is_instance",
     "is_lazy",
     "is_sparse",
+    "keys_for",
     "listed_positions",
     "locate",
     "matrix_from_lists",

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -173,19 +175,51 @@ def find_features(
 ) -> list[list[int]]:
     """The features that each of a parameter's keys stands for: a position, or all of that name.
 
-    An unknown key is an error, unless features may still come.
+    Its integers are all positions or all names. An unknown key is an error, unless features may
+    still come.
     """
-    by_name: dict[Any, list[int]] = {}
+    keys, by_name = list(keys), dict[Any, list[int]]()
     for j, name in enumerate(names or ()):
         by_name.setdefault(name, []).append(j)
-    found = []
-    for key in keys:
-        if type(key) is int and -n_features <= key < n_features:
-            found.append([key % n_features])
-        elif key in by_name or open_features:
-            found.append(by_name.get(key, []))
-        else:
+    integers = [key for key in keys if type(key) is int]
+    places = {key: [key % n_features] for key in integers if -n_features <= key < n_features}
+    if not (integers and has_numbered_columns(names)):
+        by_name |= places
+    elif open_features and max(integers, default=0) >= 0:
+        pass  # where such features stand is an accident of the stream
+    elif not all(key in by_name for key in integers):
+        if not all(key in places for key in integers):
+            raise _ambiguous(parameter, integers, "neither all positions nor all column labels")
+        by_name |= places
+    elif all(key in places for key in integers) and any(by_name[k] != places[k] for k in places):
+        raise _ambiguous(parameter, integers, "some columns as positions, and others as labels")
+    for key in () if open_features else keys:
+        if key not in by_name:
             cause = "no column of that name" if names else "no column names"
             cause = f"{n_features} features" if type(key) is int else cause
             raise ValueError(f"{parameter} lists {key!r}, but X has {cause}.")
-    return found
+    return [by_name.get(key, []) for key in keys]
+
+
+def has_numbered_columns(names: Sequence[Any] | None) -> bool:
+    """Whether an integer could stand for one feature as a name, and for another as a position."""
+    is_numbered = any(issubclass(kind, Real) for kind in set(map(type, names or ())))
+    return is_numbered and not are_positions(tuple(names or ()))
+
+
+def _ambiguous(parameter: str, integers: list[int], meaning: str) -> ValueError:
+    return ValueError(
+        f"X has integer column labels, and {parameter} lists {integers!r:.200}, which are "
+        f"{meaning}. Give the columns text names, as with X.columns = X.columns.astype(str), "
+        "and list those."
+    )
+
+
+def keys_for(features: Sequence[int], names: Sequence[Any] | None, n_features: int) -> list[Any]:
+    """Keys that `find_features` reads as just these features: their names, or else positions."""
+    from_end = [j - n_features for j in features]
+    for keys in ([names[j] if names else j for j in features], from_end):
+        with suppress(ValueError):
+            if find_features("", keys, names, n_features, False) == [[j] for j in features]:
+                return keys
+    return list(features)

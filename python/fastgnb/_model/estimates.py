@@ -11,6 +11,7 @@ from fastgnb._core.snapshot import Snapshot
 from fastgnb._types import Array
 
 SORTED_AT_ONCE = 8192
+COUNT_ACCURACY = 1e-10
 
 
 class LevelTable(NamedTuple):
@@ -49,9 +50,21 @@ def level_tables(snapshot: Snapshot) -> list[LevelTable]:
     ]
 
 
+def bin_cuts(snapshot: Snapshot) -> dict[int, Array]:
+    """By binned feature: a value's bin is the number of these below it. See `Bins`."""
+    if (table := snapshot.scorer.level_costs) is None or (bins := table.bins) is None:
+        return {}
+    return dict(zip(snapshot.schema.numeric[bins.features].tolist(), bins.cuts, strict=True))
+
+
 def feature_weights(snapshot: Snapshot) -> Array:
     weights = snapshot.settings.feature_weights_for(snapshot.schema)
     return np.ones(snapshot.schema.n_features) if weights is None else weights
+
+
+def gaps_between(whole: Array, present: Array) -> Array:
+    """The weight of the gaps, where they were not counted. Less than a sum's rounding is none."""
+    return np.where(whole - present > whole * COUNT_ACCURACY, whole - present, 0)
 
 
 def can_win(snapshot: Snapshot) -> Array:

@@ -74,7 +74,7 @@ class Model(NamedTuple):
         settings = self.settings
         if settings.bins or settings.bounds:
             settings.check_numeric(self.schema)
-        is_weighted = settings.bins or settings.feature_weights
+        weights = self._weights() if settings.bins or settings.feature_weights else (None, None)
         bounds = settings.bounds_for(self.schema)
         return ScorerBuilder(
             self.statistics,
@@ -86,8 +86,9 @@ class Model(NamedTuple):
             settings.missing,
             settings.alpha,
             settings.level_smoothing == "proportional",
-            *(self._weights() if is_weighted else (None, None)),
+            *weights,
             None if bounds is None else bounds[:, self.schema.numeric],
+            settings.is_exact,
         )
 
     def _weights(self) -> tuple[Array, Array]:

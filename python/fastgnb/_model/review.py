@@ -8,7 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.statistics import WEIGHT
 from fastgnb._input import review_classes, review_levels
+from fastgnb._model.estimates import gaps_between
 from fastgnb._model.model import Model
 from fastgnb._model.settings import DEFAULT_VAR_SMOOTHING
 from fastgnb._types import Array
@@ -37,6 +39,8 @@ def review(model: Model, snapshot: Snapshot, is_final: bool) -> Warnings:
         warnings |= _review_smoothing(model, snapshot)
     if model.schema.levels:
         warnings |= _review_levels(model, is_final)
+    if model.settings.missing == "learn" and model.settings.calibration is None:
+        warnings |= _review_gaps(model, snapshot)
     return warnings
 
 
@@ -109,6 +113,20 @@ def _review_smoothing(model: Model, snapshot: Snapshot) -> Warnings:
     }
 
 
+def _review_gaps(model: Model, snapshot: Snapshot) -> Warnings:
+    """Whether some Gaussian has gaps, which a model that is to learn from them skips."""
+    present, weights = model.statistics.moments.planes[:, WEIGHT], snapshot.scorer.gaussian_weights
+    gaps = gaps_between(snapshot.scorer.priors.count[:, None], present)
+    is_skipped = gaps.any(axis=0) & present.any(axis=0) & (weights is None or weights > 0)
+    if not is_skipped.any():
+        return {}
+    return {
+        "gaps": 'missing="learn" does nothing for a number without bins, so the gaps in column(s) '
+        f"{_names(snapshot, np.flatnonzero(is_skipped))} are skipped. To learn from them, list "
+        "such a column in bins, or let fastgnb.TunedNB choose."
+    }
+
+
 def _names(snapshot: Snapshot, features: Array) -> str:
     shown = snapshot.schema.numeric[features[:MOST_NAMED_FEATURES]].tolist()
     more = f" and {len(features) - len(shown)} more" if len(features) > len(shown) else ""
@@ -136,12 +154,18 @@ def _review_alpha(model: Model, i: int) -> Warnings:
     is_suspect = n_levels > FEW_LEVELS or (
         n_levels > 1 and is_light and not model.statistics.has_decayed
     )
-    if not (is_suspect and added > min(weights)):
+    if not is_suspect:
         return {}
-    label = model.classes.labels[totals.tolist().index(min(weights))]
+    if model.settings.level_smoothing == "proportional":
+        weight, owner = sum(weights) / len(weights), "the average class"
+    else:
+        weight = min(weights)
+        owner = f"class {model.classes.labels[totals.tolist().index(weight)]!r}"
+    if added <= weight:
+        return {}
     return {
         ("alpha", name): f"Column {name!r} has {n_levels:,} levels, so alpha adds a weight of "
-        f"{added:,.6g} to each class, more than class {label!r} has ({min(weights):,.6g}). Its "
+        f"{added:,.6g} to each class, more than {owner} has ({weight:,.6g}). Its "
         "shares are mostly smoothing. Drop the column if it is an ID or free text, lower alpha, "
         "scale sample_weight up to counts, or let fastgnb.TunedNB weigh it."
     }

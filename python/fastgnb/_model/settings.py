@@ -51,6 +51,8 @@ COUNT_MISMATCH = "Number of priors must match number of classes."
 
 # Making a named tuple takes a share of a small call's time.
 _read_options = lru_cache(ReadOptions)
+# Each batch needs its bins, and finding their cuts can take longer than learning it.
+_cached_bins = lru_cache(4)(Bins)
 
 
 class Keyed:
@@ -106,6 +108,7 @@ class Settings(NamedTuple):
     bins: dict[Any, tuple[float, ...]] | None = None
     mask_length: int | None = None  # if categorical_features was given as booleans
     follows_mode: bool = False  # var_smoothing was given as None
+    is_exact: bool = False  # rounding counts, as it does in a model stored before format 4
 
     @property
     def is_mixed(self) -> bool:
@@ -140,8 +143,17 @@ class Settings(NamedTuple):
         return plain | {"bounds": self.bounds and dict(self.bounds)}
 
     def as_given(self) -> dict[str, Any]:
-        """`as_parameters`, but a `var_smoothing` of None stays so."""
-        return self.as_parameters() | ({"var_smoothing": None} if self.follows_mode else {})
+        """`as_parameters`, but a `var_smoothing` of None and a mask stay as they were."""
+        given = self.as_parameters() | ({"var_smoothing": None} if self.follows_mode else {})
+        if self.mask_length is not None:
+            mask = np.isin(np.arange(self.mask_length), self.categorical_features or ())
+            given["categorical_features"] = mask.tolist()
+        return given
+
+    def changed_in(self, other: Settings) -> list[str]:
+        """The names of the parameters that have other values there."""
+        own, theirs = self.as_parameters(), other.as_parameters()
+        return [name for name in own if own[name] != theirs[name]]
 
     def priors_for(self, classes: Classes) -> Array | None:
         """The given priors, in the order of the classes."""
@@ -208,7 +220,8 @@ class Settings(NamedTuple):
         """The bins of the numeric features. A column of text may yet turn out to be only gaps."""
         kinds = schema.kinds or ()
         edges = {j: each for j, each in self.edges_for(schema).items() if kinds[j] != LEVEL}
-        return Bins(schema.numeric.searchsorted(list(edges)), edges.values()) if edges else None
+        features = tuple(schema.numeric.searchsorted(list(edges)).tolist())
+        return _cached_bins(features, tuple(map(tuple, edges.values()))) if edges else None
 
     def bounds_for(self, schema: Schema) -> Array | None:
         """The lows and the highs of all features, as two rows; or None if none is finite."""

@@ -10,7 +10,7 @@ import numpy as np
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.statistics import WEIGHT
 from fastgnb._input import LEVEL
-from fastgnb._model.estimates import sorted_positions
+from fastgnb._model.estimates import bin_cuts, gaps_between, sorted_positions
 from fastgnb._model.model import Model
 from fastgnb._types import Array
 
@@ -27,11 +27,11 @@ ATTRIBUTE_NAMES = {
         "category_count_",
         "is_binned_",
         "bin_edges_",
+        "bin_cuts_",  # only in files
         "bin_count_",
         "gap_count_",
     ),
 }
-COUNT_ACCURACY = 1e-10
 
 
 def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> Any:
@@ -63,6 +63,8 @@ def attribute_of(model: Model, name: str, snapshot: Callable[[], Snapshot]) -> A
             return np.isin(np.arange(schema.n_features), list(model.settings.edges_for(schema)))
         case "bin_edges_":
             return [np.array(edges) for edges in model.settings.edges_for(schema).values()]
+        case "bin_cuts_":
+            return list(bin_cuts(snapshot()).values())
         case "bin_count_":
             return [counts.pairs[1:, :, 0].T for counts in statistics.counts[len(schema.levels) :]]
         case "gap_count_":
@@ -89,11 +91,6 @@ def _gap_count(model: Model) -> Array:
     for j, counts in zip(model.counted_features, statistics.counts, strict=True):
         gaps[:, j] = counts.pairs[0, :, 0]
     return gaps
-
-
-def gaps_between(whole: Array, present: Array) -> Array:
-    """The weight of the gaps, where they were not counted. Less than a sum's rounding is none."""
-    return np.where(whole - present > whole * COUNT_ACCURACY, whole - present, 0)
 
 
 def copy_for_user(value: Any, is_editable: bool) -> Any:

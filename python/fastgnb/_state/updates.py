@@ -273,12 +273,9 @@ def _fixed_order(model: Model) -> Array | None:
 
 
 def _check_same_parameters(own: Settings, other: Settings) -> None:
-    if own == other:
-        return
-    parameters = own.as_parameters()
-    for name, value in other.as_parameters().items():
-        if value != parameters[name]:
-            raise ValueError(
-                f"Cannot merge models with different parameters: {name} is "
-                f"{parameters[name]!r:.200} in one and {value!r:.200} in another."
-            )
+    if own != other and (changed := own.changed_in(other)):
+        first, second = (each.as_parameters()[changed[0]] for each in (own, other))
+        raise ValueError(
+            f"Cannot merge models with different parameters: {changed[0]} is "
+            f"{first!r:.200} in one and {second!r:.200} in another."
+        )

@@ -58,6 +58,7 @@ def _learnt_of(model: Model) -> dict[str, Any]:
         "feature_names": schema.names and list(schema.names),
         "float32": statistics.is_float32,
         "decayed": statistics.has_decayed,
+        "exact": model.settings.is_exact,
         "round": statistics.round and _round_of(statistics.round),
         "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
@@ -118,14 +119,15 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
     classes = Classes(np.asarray(learnt["classes"]))
     if not len(classes.positions) == len(classes) == len(learnt["count"]) > 0:
         raise ValueError('"classes" must hold one distinct label for each count')
-    flags, n_rows = (learnt["float32"], learnt["decayed"]), learnt["rows"]
+    flags, n_rows = (learnt["float32"], learnt["decayed"], learnt["exact"]), learnt["rows"]
     if not all(isinstance(flag, bool) for flag in flags):
-        raise ValueError('"float32" and "decayed" must be true or false')
+        raise ValueError('"float32", "decayed" and "exact" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
+    settings = settings._replace(is_exact=learnt["exact"])
     model = Model.empty(classes, _schema_from(learnt, settings), settings)
     statistics = model.statistics
-    (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags, n_rows
+    (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags[:2], n_rows
 
     class_weights = statistics.class_weights.pairs[0]
     class_weights[:, 0], class_weights[:, 1] = _stored_pair(learnt, "count", (len(classes),))

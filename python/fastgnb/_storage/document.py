@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fastgnb._errors import warn
 from fastgnb._model.settings import Settings, check_settings
 from fastgnb._state.attributes import ATTRIBUTE_NAMES, EDITABLE, copy_for_user
 from fastgnb._state.state import State
@@ -41,6 +42,12 @@ def save(state: State, parameters: Settings, file: File) -> None:
         fitted = {
             name: copy_for_user(state.peek(name), True) for name in ATTRIBUTE_NAMES[state.estimator]
         }
+    if changed := parameters.changed_in(snapshot.settings):
+        remedy = "fit" if {"categorical_features", "bins"} & set(changed) else "decay(1)"
+        warn(
+            f"The new {', '.join(changed)} will take effect only at the next update, so the saved "
+            f"model predicts as before the change. To apply it, call {remedy} before you save."
+        )
     document = {
         "format": contents["format"],
         "version": contents["version"],

@@ -113,7 +113,9 @@ CODECS: dict[str, Codec] = {
     ),
     "feature_names_in_": _LABEL_ARRAY,
     **dict.fromkeys(["is_categorical_", "is_binned_"], Codec(np.ndarray.tolist, np.array)),
-    **dict.fromkeys(["category_count_", "bin_edges_", "bin_count_"], _list_of(_NUMBERS)),
+    **dict.fromkeys(
+        ["category_count_", "bin_edges_", "bin_cuts_", "bin_count_"], _list_of(_NUMBERS)
+    ),
     **dict.fromkeys(["categorical", "binned"], _list_of(_OBJECT)),
     "categories_": _list_of(_LABEL_ARRAY),
     "bins": Codec(_write_bins, _read_bins),

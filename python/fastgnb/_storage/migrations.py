@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._input import has_numbered_columns, keys_for
+from fastgnb._model.estimates import gaps_between
 from fastgnb._model.settings import PARAMETER_NAMES
-from fastgnb._state.attributes import gaps_between
 
 VERSION = 4
 # By format, the estimator and its first version.
@@ -43,11 +44,16 @@ def upgrade(stored: Any) -> dict[str, Any]:
     """A pickle's contents, or a file's decoded document, in the present version."""
     estimator = estimator_of(stored)
     added = _added_parameters(estimator, stored["version"])
-    upgraded = dict(stored) | {"version": VERSION}
+    upgraded: dict[str, Any] = dict(stored) | {"version": VERSION}
     for key in upgraded.keys() & {"parameters", "settings"}:
         upgraded[key] = stored[key] and stored[key] | added
     if (learnt := stored["learnt"]) is None:
         return upgraded
+    if stored["version"] < 4:
+        learnt = learnt | {"exact": True}
+        rekeyed = _rekeyed(upgraded["settings"], learnt["feature_names"])
+        for key in upgraded.keys() & {"parameters", "settings"}:
+            upgraded[key] = upgraded[key] | rekeyed
     if stored["version"] < 2:
         learnt = learnt | {"rows": 0}  # it only paces the warnings
     if stored["version"] < 3:
@@ -61,6 +67,25 @@ def upgrade(stored: Any) -> dict[str, Any]:
 def _added_parameters(estimator: str, version: int) -> dict[str, Any]:
     added = ((name, *ADDED[name]) for name in PARAMETER_NAMES[estimator] if name in ADDED)
     return {name: value for name, since, value in added if version < since}
+
+
+def _rekeyed(settings: dict[str, Any], names: Any) -> dict[str, Any]:
+    """The parameters that need new keys, as an integer in range was a position beside any names."""
+    rekeyed: dict[str, Any] = {}
+    if not has_numbered_columns(names):
+        return rekeyed
+    for name in ("categorical_features", "feature_weights", "bins"):
+        given, n = settings.get(name), len(names)
+        if not given or (name == "feature_weights" and not isinstance(given, dict)):
+            continue
+        places = {key: key % n for key in given if type(key) is int and -n <= key < n}
+        if places:
+            places |= {key: j for j, key in enumerate(names) if key in given and key not in places}
+            new = dict(zip(places, keys_for(list(places.values()), names, n), strict=True))
+            keys = [new.get(key, key) for key in given]
+            is_dict = isinstance(given, dict)
+            rekeyed[name] = dict(zip(keys, given.values(), strict=True)) if is_dict else keys
+    return rekeyed
 
 
 def _with_gaps(feature: dict[str, Any], class_weights: Any) -> dict[str, Any]:
@@ -78,6 +103,8 @@ def upgrade_pickle(saved: dict[str, Any], cls: type) -> dict[str, Any]:
     if stored["version"] == 1 and getattr(cls, "smoothing", None) == "capped":
         upgraded.setdefault("smoothing", "shared")
     for name, value in _added_parameters(estimator_of(stored), stored["version"]).items():
-        if getattr(cls, name, None) in (None, "proportional"):
+        if value is not None or getattr(cls, name, None) is None:
             upgraded.setdefault(name, value)
+    if stored["version"] < 4 and stored["learnt"] is not None:
+        upgraded |= _rekeyed(stored["settings"], stored["learnt"]["feature_names"])
     return upgraded
