@@ -4,5 +4,6 @@ cimport numpy as cnp
 
 cnp.import_array()
 
+include "decimals.pxi"
 include "columns.pxi"
 include "stream.pxi"

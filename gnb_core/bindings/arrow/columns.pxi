@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN, pow
+from libc.math cimport NAN, isnan
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -24,8 +24,7 @@ import sys
 
 import numpy as np
 
-cdef extern from "Python.h":
-    bint PY_LITTLE_ENDIAN
+from fastgnb._core.values import as_number
 
 cdef enum:
     ROWS_PER_TASK = 16384
@@ -58,10 +57,10 @@ cdef class ArrowType:
     cdef Kind kind
     cdef Py_ssize_t size  # of an item, in bytes
     cdef int scale  # a decimal's digits after the point
-    cdef bint is_unsigned  # of a decimal
+    cdef Scaling scaling  # of a decimal
 
     def __cinit__(self, str format, ArrowType dictionary=None, bint is_unsigned=False):
-        self.format, self.dictionary, self.is_unsigned = format, dictionary, is_unsigned
+        self.format, self.dictionary = format, dictionary
         self.content, self.encoding = OTHER, FIXED_SIZE
         if len(format) == 1 and format in NUMBER_FORMATS:
             self.content, self.encoding = NUMBERS, READABLE
@@ -82,6 +81,8 @@ cdef class ArrowType:
         elif format.startswith("d:"):
             _, scale, bits = f"{format},128".split(",")[:3]
             self.content, self.size, self.scale = DECIMALS, int(bits) // 8, int(scale)
+        if self.content == DECIMALS:
+            self.scaling = scaling_of(self.scale, is_unsigned, format in DURATION_SCALES)
 
     @property
     def is_readable(self):
@@ -179,30 +180,6 @@ cdef inline float from_half(uint32_t half) noexcept nogil:
     return value
 
 
-cdef inline int64_t nth_word(const char* item, Py_ssize_t n, Py_ssize_t last) noexcept nogil:
-    """Of a long integer, counting from the least significant."""
-    return word_at(item + 8 * (n if PY_LITTLE_ENDIAN else last - n), 8)
-
-
-cdef inline double unscaled_decimal(
-    const char* item, Py_ssize_t size, bint is_unsigned
-) noexcept nogil:
-    """An integer of 4, 8, 16 or 32 bytes, in two's complement unless it is unsigned."""
-    if size == 4:
-        return <int32_t>word_at(item, 4)
-    cdef Py_ssize_t i, last = size // 8 - 1
-    cdef int64_t low = nth_word(item, 0, last), beyond = 0
-    for i in range(last):
-        beyond |= nth_word(item, i + 1, last) ^ (low >> 63)
-    if beyond == 0 and not (is_unsigned and low < 0):
-        return low
-    cdef int64_t sign = 0 if is_unsigned else nth_word(item, last, last) >> 63
-    cdef double magnitude = 0
-    for i in range(last + 1):
-        magnitude = magnitude * 2.0**64 + <uint64_t>(nth_word(item, last - i, last) ^ sign)
-    return -magnitude - 1 if sign else magnitude
-
-
 cdef inline double interval_seconds(const char* item) noexcept nogil:
     """Months, days and nanoseconds. A month has 30 days, as DuckDB, which exports these, has it."""
     cdef double days = 30.0 * <int32_t>word_at(item, 4) + <int32_t>word_at(item + 4, 4)
@@ -212,19 +189,18 @@ cdef inline double interval_seconds(const char* item) noexcept nogil:
 cdef struct Numbers:
     Items items
     Content content
-    double divisor
-    bint is_unsigned
+    Scaling scaling
 
 cdef struct Conversion:
     Numbers values
     const Items* indices  # NULL unless the values are a dictionary
     Py_ssize_t n_rows
     void* out  # floats for half floats that are no dictionary; else doubles
+    bint may_have_ties  # set by any task that leaves a decimal as NaN
 
 
 cdef Numbers numbers_of(ArrowColumn column) noexcept:
-    cdef ArrowType kind = column.type
-    return Numbers(column.items, kind.content, pow(10, kind.scale), kind.is_unsigned)
+    return Numbers(column.items, column.type.content, column.type.scaling)
 
 
 cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept nogil:
@@ -235,7 +211,7 @@ cdef inline double number_at(const Numbers* numbers, Py_ssize_t row) noexcept no
     if is_null(column, row):
         return NAN
     if numbers.content == DECIMALS:
-        return unscaled_decimal(item, numbers.items.size, numbers.is_unsigned) / numbers.divisor
+        return nearest_double(item, numbers.items.size, &numbers.scaling)
     if numbers.content == INTERVALS:
         return interval_seconds(item)
     if numbers.content == HALF_FLOATS:
@@ -278,8 +254,9 @@ cdef bint convert_task(void* context, Py_ssize_t task, double* _scratch, void* _
             out[row] = interval_seconds(data + row * size)
     else:
         for row in range(rows.start, rows.stop):
-            out[row] = (unscaled_decimal(data + row * size, size, job.values.is_unsigned)
-                        / job.values.divisor)
+            out[row] = nearest_double(data + row * size, size, &job.values.scaling)
+            if isnan(out[row]):
+                (<Conversion*>context).may_have_ties = True
     return True
 
 
@@ -315,13 +292,17 @@ cdef class ArrowColumn(ColumnView):
             return self
         if not self.type.is_numeric:
             return None
-        cdef Py_ssize_t n = self.items.length
+        cdef Py_ssize_t row, n = self.items.length
         cdef cnp.ndarray out = np.empty(n, "f4" if self.type.content == HALF_FLOATS else "f8")
-        cdef Conversion job = Conversion(numbers_of(self), NULL, n, cnp.PyArray_DATA(out))
+        cdef Conversion job = Conversion(numbers_of(self), NULL, n, cnp.PyArray_DATA(out), False)
         if self.dictionary is not None:
             job.values, job.indices = numbers_of(self.dictionary), &self.items
+            job.may_have_ties = job.values.content == DECIMALS
         if not run_tasks(convert_task, &job, n_spans(ROWS_PER_TASK, n), n, 0, n_threads):
             raise bad_index()
+        for row in range(n if job.may_have_ties else 0):
+            if isnan((<double*>job.out)[row]) and not is_null(&self.items.column, row):
+                (<double*>job.out)[row] = as_number(self.value_at(row), False)
         cdef ColumnView view = ColumnView.__new__(ColumnView)
         view.owner, view.items = (self, out), items_of(out)
         view.items.column.valid = self.items.column.valid
@@ -364,7 +345,7 @@ cdef object exact_decimal(bytes item, ArrowType type):
     """An integer if it is whole, and else a Decimal."""
     from decimal import Decimal
 
-    unscaled = int.from_bytes(item, sys.byteorder, signed=not type.is_unsigned)
+    unscaled = int.from_bytes(item, sys.byteorder, signed=not type.scaling.is_unsigned)
     value = Decimal(f"{unscaled}e{-type.scale}")
     return int(value) if int(value) == value else value
 
@@ -372,7 +353,8 @@ cdef object exact_decimal(bytes item, ArrowType type):
 def concatenate(list views not None):
     """One vector of readable chunks of one type. With nulls among them, it has doubles and NaN."""
     cdef Py_ssize_t row, length = 0
-    cdef Numbers chunk = Numbers(items_of(views[0]), NUMBERS, 1, False)
+    cdef Numbers chunk
+    chunk.items, chunk.content = items_of(views[0]), NUMBERS
     cdef Kind kind = chunk.items.column.kind
     cdef bint is_copied = kind != BIT
     for view in views:
