@@ -2,7 +2,10 @@
 
 import decimal
 import itertools
+import random
 import signal
+import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import D_LABELS, D, assert_same_statistics
 
 from fastgnb import GaussianNB, MixedNB
+from fastgnb._input.from_arrow import ArrowTable
 
 pa = pytest.importorskip("pyarrow")
 
@@ -29,17 +33,46 @@ def test_every_half_float():
             GaussianNB().fit(pa.table({"a": np.array([0, 1, bad, 2], np.float16)}), D_LABELS)
 
 
-@pytest.mark.parametrize(
-    ("kind", "digits", "scale"),
-    [("32", 9, 2), ("64", 18, 0), ("128", 10, 3), ("128", 38, 5), ("128", 12, -2), ("256", 76, 30)],
-)
-def test_decimals(kind, digits, scale):
-    if not hasattr(pa, f"decimal{kind}"):
+def hard_decimals(digits, scale):
+    """Of all lengths, with many on or beside the tie between two floats."""
+    rng, integers = random.Random(scale), [0, 1, 10**digits - 1, 2**53 + 1, 2**63, 2**64 - 1]
+    for _ in range(200):
+        integers.append(integer := rng.randrange(1, 10 ** rng.randint(1, digits)))
+        near = float(f"{integer}e{-scale}")
+        tie = (Fraction(near) + Fraction(np.nextafter(near, np.inf))) / 2 * Fraction(10) ** scale
+        integers += [int(tie), int(tie) + 1]
+    signed = [sign * each for each in integers if each < 10**digits for sign in (1, -1)]
+    return [decimal.Decimal(f"{integer}e{-scale}") for integer in signed]
+
+
+@pytest.mark.filterwarnings("ignore:Smoothing drowns")
+@pytest.mark.parametrize(("bits", "digits"), [(32, 9), (64, 18), (128, 38), (256, 76)])
+@pytest.mark.parametrize("scale", [-30, -2, 0, 2, 9, 18, 22, 23, 38, 76, 250])
+def test_a_decimal_is_the_nearest_float(bits, digits, scale):
+    if not hasattr(pa, f"decimal{bits}"):
         pytest.skip("needs a newer pyarrow")
-    integers = [0, 1, -1, 12345, 10**digits - 1, 1 - 10**digits, -(10 ** (digits // 2)) - 7]
-    values = [decimal.Decimal(f"{integer}e{-scale}") for integer in integers]
-    column = pa.array([None, *values], getattr(pa, f"decimal{kind}")(digits, scale))[1:]
-    assert_allclose(values_read(column), list(map(float, values)), rtol=5e-16)
+    values = hard_decimals(digits, scale)
+    unscaled = [int(Fraction(value) * Fraction(10) ** scale) for value in values]
+    data = b"".join(each.to_bytes(bits // 8, sys.byteorder, signed=True) for each in unscaled)
+    kind = getattr(pa, f"decimal{bits}")(digits, scale)
+    column = pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])[1:]
+    encoded = pa.DictionaryArray.from_arrays(np.arange(len(column)), column)
+    for each in (column, encoded, pa.chunked_array([column[:7], column[7:]])):
+        assert_array_equal(values_read(each), list(map(float, values[1:])))
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars", "duckdb"])
+def test_a_decimal_on_an_edge_is_in_the_lower_bin(library):
+    module = pytest.importorskip(library)
+    values = [decimal.Decimal(19000), decimal.Decimal("19000.01"), None, decimal.Decimal(2**53 + 1)]
+    table = pa.table({"p": pa.array(values, pa.decimal128(38, 18)), "y": [0, 1, 1, 2]})
+    if library == "pandas":
+        table = table.to_pandas(types_mapper=module.ArrowDtype)
+    elif library != "pyarrow":
+        table = module.from_arrow(table)
+    model = MixedNB(bins={"p": [19000]}).fit(table, "y")
+    assert model.bin_count_[0].tolist() == [[1, 0], [0, 1], [0, 1]]
+    assert model.theta_[:, 0].tolist() == [19000, 19000.01, 2**53]
 
 
 @pytest.mark.parametrize("index", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"])
@@ -136,6 +169,38 @@ def test_duckdb():
         assert caught.tb is not None and connection.sql("select 1").fetchall() == [(1,)]
     X = connection.sql("select (range // 2)::text::enum('0', '1') e, range > 1 b from range(4)")
     assert MixedNB().fit(X.project("*, b::int y"), "y").predict(X).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 5000])
+def test_the_end_mark_for_duckdb_1_5_is_no_row(n_rows, monkeypatch):
+    duckdb = pytest.importorskip("duckdb")
+    connection = duckdb.connect()
+    columns = "range::float a, (range % 2)::text::enum('0', '1') e, range % 2 y"
+    query = f"select {columns} from range({{}}) order by a desc"
+    X, table = connection.sql(query.format(n_rows)), pa.table(connection.sql(query.format(9)))
+    model = MixedNB(missing="raise").fit(table, "y")
+    expected = model.predict_proba(pa.table(X.project("*")))
+    monkeypatch.setattr(duckdb, "__version__", "1.5.6")
+    assert_array_equal(model.predict_proba(X), expected, strict=True)
+    assert model.fit_batches([(table, "y"), (X, "y")]).class_count_.sum() == 9 + n_rows
+
+
+def test_another_statement_leaves_a_query_whole_or_raises(monkeypatch):
+    duckdb = pytest.importorskip("duckdb")
+    connection, joined = duckdb.connect(), ArrowTable._joined
+
+    def interrupted(*arguments):
+        connection.sql("select 1").fetchall()
+        return joined(*arguments)
+
+    monkeypatch.setattr(ArrowTable, "_joined", interrupted)
+    monkeypatch.setattr("fastgnb._input.targets.PART_VALUES", 1)
+    X, model = connection.sql("select range a, range % 2 y from range(2100000)"), GaussianNB()
+    try:
+        assert model.fit(X, "y").class_count_.sum() == 2_100_000
+    except (ValueError, duckdb.Error) as error:
+        assert "before its last row" in str(error) or "open result" in str(error)
+        assert not hasattr(model, "classes_")
 
 
 def misaligned(table):

@@ -150,14 +150,40 @@ def read_arrow(data: Any) -> Source:
     return ArrowTable(partial(ArrowStream, data), stream, len(data) if is_array else None)
 
 
+class _MarkedQuery(ArrowTable):
+    """A query whose export ends in a row that marks the end, with a column that says which."""
+
+    def in_place(self) -> None:
+        return None
+
+    def _open(self) -> Any:
+        has_ended = False
+        for *batch, is_end in self._export():
+            has_ended = is_end.value_at(len(is_end) - 1)
+            if n_rows := len(is_end) - has_ended:
+                yield [column[:n_rows] for column in batch]
+        if not has_ended:
+            raise ValueError(
+                "The DuckDB query ended before its last row. DuckDB 1.5 cuts a query short when "
+                "another statement runs on its connection. Give each thread its own cursor(), "
+                "or upgrade DuckDB."
+            )
+
+
 def read_relation(relation: Any) -> Source:
     """A DuckDB query. It runs only when its rows are asked for."""
+    # Earlier versions hold the result whole, and later ones refuse the other statement.
+    is_marked = sys.modules["duckdb"].__version__.startswith("1.5.")
 
     def export() -> ArrowStream:
-        # Older versions export a relation only once, so each reading gets a new one.
-        return _relation_stream(relation.project("*"))
+        if not is_marked:
+            # Older versions export a relation only once, so each reading gets a new one.
+            return _relation_stream(relation.project("*"))
+        end = relation.limit(0).aggregate("null, " * len(relation.types) + "count(*) = 0")
+        return _relation_stream(relation.project("*, false").union(end))
 
-    return ArrowTable(export, _relation_stream(relation.limit(0)), None, is_whole=False)
+    table = _MarkedQuery if is_marked else ArrowTable
+    return table(export, _relation_stream(relation.limit(0)), None, is_whole=False)
 
 
 def _relation_stream(relation: Any) -> ArrowStream:
