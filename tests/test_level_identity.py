@@ -24,7 +24,7 @@ Row = collections.namedtuple("Row", "c")
 
 
 def listed():
-    return MixedNB(categorical_features=["c"])
+    return MixedNB(categorical_features=["c"], level_smoothing="laplace")
 
 
 def dicts(values):

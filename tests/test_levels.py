@@ -21,8 +21,8 @@ pl = pytest.importorskip("polars")
 pa = pytest.importorskip("pyarrow")
 
 COLOURS, Y = list("rrrggb"), list("AAAABB")
-# For r, g, b and an unseen level, by R's e1071 at laplace=1.
-P_A = [0.851064, 0.588235, 0.416667, 0.666667]
+# For r, g, b and an unseen level. A class's count gains twice its share of the rows.
+P_A = [(3 + 4 / 3) / 5, (1 + 4 / 3) / 4, (0 + 4 / 3) / 3, 2 / 3]
 
 
 def in_chunks(values, convert):
@@ -284,7 +284,8 @@ def test_a_gap_that_was_turned_into_text(gap, hold):
     X = hold([gap, *COLOURS[1:]])
     model = MixedNB().fit(X, Y)
     assert model.categories_[0].tolist() == ["b", "g", "r"]
-    assert_allclose(model.predict_proba(hold(["r", gap]))[:, 0], [5 / 6, 2 / 3])
+    # P(r | A) = (2 + 6/5) / (3 + 18/5) = 16/33, and P(r | B) = (4/5) / (2 + 12/5) = 6/33.
+    assert_allclose(model.predict_proba(hold(["r", gap]))[:, 0], [16 / 19, 2 / 3])
     assert model.learn_one([gap], "B").categories_[0].tolist() == ["b", "g", "r"]
     assert not model.explain([gap]).unseen.any()
     with pytest.raises(ValueError, match="missing value"):
@@ -303,3 +304,50 @@ def test_a_stored_level_that_is_a_gap_is_refused():
     model.save(file)
     with pytest.raises(ValueError, match="level"):
         fastgnb.load(io.BytesIO(file.getvalue().replace(b'"nam"', b'"nan"')))
+
+
+@pytest.mark.parametrize(
+    "labels", [("late", "Late"), ("late", "late."), ("late", " LATE"), ("straße", "STRASSE")]
+)
+def test_nearly_equal_labels_warn(labels):
+    X = [[0], [1]]
+    for learn in (
+        lambda model: model.fit(X, labels),
+        lambda model: model.partial_fit(X, labels, labels),
+        lambda model: model.learn_one([0], labels[0]).learn_one([1], labels[1]),
+    ):
+        with pytest.warns(UserWarning, match="y has the labels .* stay two classes") as caught:
+            assert len(learn(MixedNB()).classes_) == 2
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("known", "asked"),
+    [
+        ("blue", "Blue"),
+        ("Blue", "blue"),
+        ("Blue", " BLUE."),
+        ("é", "É"),
+        (1 / 3, np.float32(1 / 3)),
+    ],
+)
+def test_a_query_that_nearly_has_a_level_warns(known, asked):
+    other = "red" if isinstance(known, str) else 0.5
+    model = MixedNB(categorical_features=["c"]).fit([{"c": other}], [0])
+    model.predict_one({"c": asked})
+    model.learn_one({"c": known}, 1)
+    rows = [{"c": asked}, {"c": other}]
+    for ask in (
+        lambda: model.predict_proba(rows)[0],
+        lambda: model.predict_proba(pd.DataFrame(rows))[0],
+        lambda: model.predict_proba(pl.DataFrame(rows))[0],
+        lambda: list(model.predict_proba_one(rows[0]).values()),
+    ):
+        with pytest.warns(UserWarning, match=f"'c' has .* where training had {known!r}"):
+            assert_allclose(ask(), 0.5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_unseen_levels_give_no_warning():
+    model = MixedNB().fit([["Blue"], ["2.0"]], [0, 1])
+    assert_allclose(model.predict_proba([["Blues"], ["."], ["3"]]), 0.5)

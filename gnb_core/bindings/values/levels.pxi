@@ -3,6 +3,7 @@
 cimport cython
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -38,9 +39,9 @@ cdef object key_of(level):
         return short_decimal(level)
     if type(level) is not str:
         return level
-    if not level.isascii():
+    if not (<str>level).isascii():
         return without_pairs(level)
-    if level[0] not in "-0123456789":
+    if (<str>level)[0] not in "-0123456789":
         return with_whole_bounds(level)
     if match := WHOLE_TEXT.fullmatch(level):
         return int(match[1])
@@ -53,11 +54,20 @@ cdef object key_if_parsed(key):
     """The key that text such as "07" or "true" gets if a CSV reader parses it; or None."""
     if type(key) is not str:
         return None
-    if key[0] not in "+-.0123456789" or not NUMBER_TEXT.fullmatch(key):
+    if (<str>key)[0] not in "+-.0123456789" or not NUMBER_TEXT.fullmatch(key):
         return BOOLEANS.get(key)
     if key.lstrip("+-").isdigit():
         return int(key)
     return None if math.isinf(float(key)) else key_of(number_level(float(key)))
+
+
+cpdef object folded(level):
+    """Text without letter case, full-width forms or a final full stop; and a float's float32."""
+    if type(level) is not str:
+        return <float><double>level if type(level) is float else level
+    cdef str text = level
+    text = text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    return text[:len(text) - 1] if text and text[len(text) - 1] == "." else text
 
 
 def too_many_levels(name):
@@ -74,7 +84,7 @@ cdef class Levels:
 
     def __init__(self, name, values=(), bint is_declared=False):
         self.name, self.is_declared = name, is_declared
-        self.values, self.codes, self.texts_by_number = [], {}, {}
+        self.values, self.codes, self.texts_by_number, self.by_folded = [], {}, {}, {}
         for value in values:
             level = as_level(value, name)
             if level != value and type(value) is str and level == without_pairs(value):
@@ -102,8 +112,9 @@ cdef class Levels:
     cpdef Py_ssize_t find(self, value) except -2:
         """The value's code, which may be GAP or UNSEEN."""
         level = as_level(value, self.name)
-        if level is None:
-            return GAP
+        return GAP if level is None else self.find_level(level)
+
+    cdef Py_ssize_t find_level(self, level) except -2:
         cdef Py_ssize_t code = self.code_of(level)
         if code != UNSEEN:
             return code
@@ -127,6 +138,29 @@ cdef class Levels:
     def encode(self, list values not None, bint learning):
         """The codes of the values, by `add` when learning and by `find` otherwise."""
         return [self.add(value) if learning else self.find(value) for value in values]
+
+    cpdef object twin_of(self, level):
+        """A level here that has the same folded form as this new one; or None."""
+        cdef Py_ssize_t i, n_levels = len(self.values)
+        if type(level) is int:
+            return None
+        for i in range(self.n_folded, n_levels):
+            if (form := folded(self.values[i])) != self.values[i]:
+                self.by_folded[form] = self.values[i]
+        self.n_folded = n_levels
+        code = self.codes.get(form := folded(level))
+        if code is not None and folded(self.values[code]) == form:
+            return self.values[code]
+        return self.by_folded.get(form)
+
+    def first_twins(self, list values not None, list codes not None):
+        """The first of these encoded values that is unseen but has a twin, and that twin."""
+        for i, code in enumerate(codes):
+            if <Py_ssize_t>code == UNSEEN:
+                level = as_level(values[i], self.name)
+                if (twin := self.twin_of(level)) is not None:
+                    return level, twin
+        return None
 
     def new_in(self, Levels other not None):
         """The other's levels that are not here. Raises if they cannot join these."""
@@ -152,24 +186,28 @@ cdef class Levels:
         return np.array(codes, np.intp)
 
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3:
-        """`find`, but DECLINED for a bad value, and when learning for a new level."""
+        """`find`, but DECLINED for a bad value, and for a new one to learn or to warn of."""
         if type(value) is str or type(value) is int:
             known = self.codes.get(value)
             if known is not None:
                 return known
         cdef Py_ssize_t code
         try:
-            if not learning:
-                return self.find(value)
             level = as_level(value, self.name)
-            code = GAP if level is None else self.code_of(level)
+            if level is None:
+                return GAP
+            code = self.code_of(level) if learning else self.find_level(level)
         except (TypeError, ValueError):
             return DECLINED
-        return DECLINED if code == UNSEEN else code
+        if code == UNSEEN and (learning or self.twin_of(level) is not None):
+            return DECLINED
+        return code
 
     cdef Py_ssize_t code_of(self, level) except -2:
         code = self.codes.get(level)
-        return self.codes.get(key_of(level), UNSEEN) if code is None else code
+        if code is None and (key := key_of(level)) is not level:
+            code = self.codes.get(key)
+        return UNSEEN if code is None else <Py_ssize_t>code
 
     cdef Py_ssize_t append(self, level) except -2:
         if len(self.values) >= MOST_LEVELS:
@@ -186,11 +224,12 @@ cdef class Levels:
 
     cdef int check_spelling(self, level) except -1:
         """Refuse a new 7 beside "07", or the reverse. They may or may not have been one value."""
-        key = key_of(level)
         if type(level) is not str:
-            other = self.texts_by_number.get(key)
+            other = self.texts_by_number.get(key_of(level)) if self.texts_by_number else None
+        elif self.is_text and not self.is_declared:
+            return 0  # there are no numbers
         else:
-            code = self.codes.get(key_if_parsed(key))
+            code = self.codes.get(key_if_parsed(key_of(level)))
             other = None if code is None or type(self.values[code]) is str else self.values[code]
         if other is None:
             return 0

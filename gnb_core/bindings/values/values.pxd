@@ -82,10 +82,14 @@ cdef class Levels:
     cdef public object spellings  # for the wrapper's checks of the text, which keep tallies
     cdef dict codes  # by level, and by its key
     cdef dict texts_by_number  # such as "07" by 7
+    cdef dict by_folded  # the first `n_folded` levels, but for those that are their own folded form
+    cdef Py_ssize_t n_folded
 
     cpdef Py_ssize_t find(self, value) except -2
     cpdef Py_ssize_t add(self, value) except -2
+    cpdef object twin_of(self, level)
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3
+    cdef Py_ssize_t find_level(self, level) except -2
     cdef Py_ssize_t code_of(self, level) except -2
     cdef Py_ssize_t append(self, level) except -2
     cdef int check_spelling(self, level) except -1

@@ -12,11 +12,10 @@ import numpy as np
 from fastgnb._core import values
 from fastgnb._core.blocks import DenseBlock, SparseBlock, is_readable
 from fastgnb._core.rows import LEAST_UNSEEN_ROWS, LEVEL, NUMBER, UNDECIDED, Schema
-from fastgnb._core.values import GAP_CODE, UNSEEN_CODE, Levels, as_level, is_time, plain, shown
-from fastgnb._errors import warn
+from fastgnb._core.values import Levels, as_level, is_time, plain, shown
 from fastgnb._input.columns import Column, NotNumbers, Numbered, as_float64, as_numbers, gaps
 from fastgnb._input.sources import BLOCK_VALUES, Block, ColumnType, Source, row_slices
-from fastgnb._input.spellings import is_number_text
+from fastgnb._input.spellings import is_number_text, warn_of_unseen
 from fastgnb._types import Array
 
 # Slicing a column takes microseconds, so a block needs enough rows to be worth it.
@@ -105,10 +104,8 @@ def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: 
     codes = None
     if categorical:
         numbered = Numbered(categorical)
-        found = _encode(schema.levels, numbered, learning)
-        if first_row == 0 and n_rows >= LEAST_UNSEEN_ROWS and not learning:
-            _warn_if_all_unseen(schema.levels, found, numbered)
-        codes = numbered.finish(found)
+        is_telling = first_row == 0 and n_rows >= LEAST_UNSEEN_ROWS
+        codes = numbered.finish(_encode(schema.levels, numbered, learning, is_telling))
     return Block(first_row, DenseBlock(numbers or np.empty((n_rows, 0))), codes)
 
 
@@ -122,30 +119,22 @@ def _as_matrix(columns: Sequence[Any]) -> Array | None:
     return None if others else numbers.reshape(columns.T.shape)
 
 
-def _encode(all_levels: Sequence[Levels], numbered: Numbered, learning: bool) -> list[list[int]]:
+def _encode(
+    all_levels: Sequence[Levels], numbered: Numbered, learning: bool, is_telling: bool
+) -> list[list[int]]:
     """Each column's code for each of its distinct values. An error covers all bad columns."""
     found, errors = [], {}
     for j, levels in enumerate(all_levels):
         try:
-            found.append(levels.encode(numbered.distinct(j), learning))
+            found.append(levels.encode(distinct := numbered.distinct(j), learning))
         except ValueError as error:
             errors[j] = str(error)
+            continue
+        if not learning:
+            warn_of_unseen(levels, distinct, found[-1], is_telling)
     if errors:
         raise ValueError(_listed(errors, "\n"))
     return found
-
-
-def _warn_if_all_unseen(
-    all_levels: Sequence[Levels], found: list[list[int]], numbered: Numbered
-) -> None:
-    for j, codes in enumerate(found):
-        n_unseen, levels = codes.count(UNSEEN_CODE), all_levels[j]
-        if n_unseen > 1 and n_unseen + codes.count(GAP_CODE) == len(codes) and len(levels):
-            warn(
-                f"Column {levels.name!r} has none of the levels of training, and so is skipped. "
-                f"It has {shown(numbered.distinct(j)[codes.index(UNSEEN_CODE)])}, where "
-                f"training had {shown(levels.values[0])}. Check that it is read as it was then."
-            )
 
 
 def count_levels(source: Source, schema: Schema) -> int:

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from fastgnb._core.values import Classes, Levels, shown
+from fastgnb._core.values import GAP_CODE, UNSEEN_CODE, Classes, Levels, folded, shown
+from fastgnb._errors import warn
 
 # Warnings about the data, each under a key by which it is given only once.
 Advice: TypeAlias = dict[Any, str]
@@ -31,9 +32,23 @@ def _looks(texts: Iterable[str]) -> list[str | None]:
     ]
 
 
-def _folded(text: str) -> str:
-    """What remains of text without letter case, full-width forms or a final full stop."""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+def _first_twins(texts: Iterable[str], known: Levels | None = None) -> tuple[str, str] | None:
+    """A known level or an earlier text, and the first text that is spelt nearly like it."""
+    met: dict[str, str] = {}
+    for text in texts:
+        twin = (known and known.twin_of(text)) or met.setdefault(folded(text.strip()), text)
+        if twin != text:
+            return twin, text
+    return None
+
+
+def _likeness(twin: Any, level: Any) -> str:
+    if not isinstance(twin, str):
+        return "are equal as float32"
+    if len({unicodedata.normalize("NFC", text).strip() for text in (twin, level)}) == 1:
+        return "differ only in surrounding space or Unicode form"
+    is_case = twin.casefold() == level.casefold()
+    return "differ only in letter case" if is_case else "are spelt nearly alike"
 
 
 def is_number_text(value: object) -> bool:
@@ -52,7 +67,7 @@ def review_levels(all_levels: Iterable[Levels], is_final: bool) -> Advice:
     advice: Advice = {}
     for levels in all_levels:
         if levels.is_text:
-            advice |= _Spellings(levels.name, []).advice(levels.values, levels.is_declared)
+            advice |= _Spellings(levels.name, []).advice(levels.values, levels.is_declared, None)
     errors = [message for (topic, _), message in advice.items() if topic == "misread"]
     if errors and is_final:
         raise ValueError("\n".join(errors))
@@ -67,22 +82,37 @@ def check_new_levels(levels: Levels, added: Levels) -> Advice:
     if levels.spellings is None:
         levels.spellings = _Spellings(levels.name, levels.values)
     spellings: _Spellings = levels.spellings
-    return spellings.advice(new, levels.is_declared or added.is_declared)
+    return spellings.advice(new, levels.is_declared or added.is_declared, levels)
 
 
 def review_classes(classes: Classes) -> Advice:
-    """The warning for labels that would be one level. They stay apart, as in scikit-learn."""
-    met: dict[str, str] = {}
-    for label in classes.labels if classes.array.dtype.kind in "OUT" else ():
-        if isinstance(label, str):
-            twin = met.setdefault(unicodedata.normalize("NFC", label).strip(), label)
-            if twin != label:
-                return {
-                    ("twins", "y"): f"y has the labels {twin!a} and {label!a}, which differ only "
-                    "in surrounding space or Unicode form. They stay two classes: respell one if "
-                    "they mean the same."
-                }
-    return {}
+    """The warning for labels that are spelt nearly alike. They stay apart, as in scikit-learn."""
+    labels = classes.labels if classes.array.dtype.kind in "OUT" else ()
+    if (twins := _first_twins(str(label) for label in labels if isinstance(label, str))) is None:
+        return {}
+    return {
+        ("twins", "y"): f"y has the labels {twins[0]!a} and {twins[1]!a}, which "
+        f"{_likeness(*twins)}. They stay two classes: respell one if they mean the same."
+    }
+
+
+def warn_of_unseen(levels: Levels, values: list[Any], codes: list[int], is_telling: bool) -> None:
+    """For a query's distinct values. If `is_telling`, it has enough rows to expect a known one."""
+    if (n_unseen := codes.count(UNSEEN_CODE)) == 0 or len(levels) == 0:
+        return
+    if is_telling and n_unseen > 1 and n_unseen + codes.count(GAP_CODE) == len(codes):
+        warn(
+            f"Column {levels.name!r} has none of the levels of training, and so is skipped. "
+            f"It has {shown(values[codes.index(UNSEEN_CODE)])}, where "
+            f"training had {shown(levels.values[0])}. Check that it is read as it was then."
+        )
+    elif twins := levels.first_twins(values, codes):
+        level, twin = twins
+        warn(
+            f"Column {levels.name!r} has {shown(level)} where training had {shown(twin)}. They "
+            f"{_likeness(twin, level)}, but the new one is skipped as unseen. If they mean the "
+            "same, give it as in training."
+        )
 
 
 class _Spellings:
@@ -91,14 +121,12 @@ class _Spellings:
     def __init__(self, name: object, levels: list[Any]) -> None:
         self._name, self._levels = name, levels
         self._looks: dict[str | None, int] = {"number": 0, "date": 0, None: 0}
-        self._by_folded: dict[str, str] = {}
-        self._n_indexed = 0
 
-    def advice(self, new: list[Any], is_declared: bool) -> Advice:
+    def advice(self, new: list[Any], is_declared: bool, known: Levels | None) -> Advice:
         new = list(map(str, new))  # a declared column may have numbers among its text
         messages = {
             "misread": None if is_declared else self._misread(new),
-            "case": self._twins(new),
+            "case": self._twins(new, known),
         }
         return {(topic, self._name): text for topic, text in messages.items() if text}
 
@@ -135,22 +163,10 @@ class _Spellings:
             "Turn them into numbers or drop the column, or list it in categorical_features."
         )
 
-    def _twins(self, new: list[str]) -> str | None:
-        """The warning for a new level that is nearly spelt like another."""
-        for level in map(str, self._levels[self._n_indexed :]):
-            folded = _folded(level)
-            # Most levels are their own folded form, and so need no second string.
-            self._by_folded[level if folded == level else folded] = level
-        self._n_indexed = len(self._levels)
-        met: dict[str, str] = {}
-        for level in new:
-            folded = _folded(level)
-            twin = self._by_folded.get(folded) or met.setdefault(folded, level)
-            if twin != level:
-                is_case = twin.casefold() == level.casefold()
-                return (
-                    f"Column {self._name!r} has the levels {shown(twin)} and {shown(level)}, which "
-                    f"{'differ only in letter case' if is_case else 'are spelt nearly alike'}. "
-                    "They stay apart: respell one if they mean the same."
-                )
-        return None
+    def _twins(self, new: list[str], known: Levels | None) -> str | None:
+        if (twins := _first_twins(new, known)) is None:
+            return None
+        return (
+            f"Column {self._name!r} has the levels {shown(twins[0])} and {shown(twins[1])}, which "
+            f"{_likeness(*twins)}. They stay apart: respell one if they mean the same."
+        )
