@@ -217,6 +217,8 @@ def listed_positions(
     if not options.categorical_features:
         return set()
     listed = options.categorical_features
+    if options.mask_length is not None:
+        names = None  # a mask means positions, also beside integer labels
     found = find_features("categorical_features", listed, names, n_features, options.open_features)
     return set().union(*found)
 
