@@ -1,6 +1,7 @@
 """Dask, on a real cluster on loopback."""
 
 import os
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -145,6 +146,7 @@ APART = {
     "filtered apart": lambda f: (f[f.b > 0][COLUMNS], f[f.c > 0].y),
     "frame and array": lambda f: (f[COLUMNS], f.y.values),
     "array and column": lambda f: (f[COLUMNS].values, f.y),
+    "values and memory": lambda f: (f[COLUMNS].values.compute_chunk_sizes(), f.y.compute()),
     "values": lambda f: (f[COLUMNS].values, f.y.values),
     "counted values": lambda f: (v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y)),
     "scaled values": lambda f: (1 * v.values.compute_chunk_sizes() for v in (f[COLUMNS], f.y)),
@@ -215,14 +217,13 @@ def test_labels_that_travel_apart_are_refused(form, files, threads):
             call(*data)
 
 
-def test_arrays_are_paired_only_with_arrays_of_known_chunks(threads):
+def test_arrays_are_paired_only_if_their_chunks_are_known(threads):
     lazy = da.from_array(X, (250, 2))
-    with pytest.raises(ValueError, match=f"{UNPAIRED}.*from_array"):
-        GaussianNB().fit(lazy.map_blocks(np.random.permutation), Y)
     wanted = da.from_array(Y > 0, 250)
     rows, labels = lazy[wanted], da.from_array(Y, 250)[wanted]
-    with pytest.raises(ValueError, match=f"{UNPAIRED}.*compute_chunk_sizes"):
-        GaussianNB().fit(rows, labels)
+    for y in (labels, Y[Y > 0]):
+        with pytest.raises(ValueError, match=f"{UNPAIRED}.*compute_chunk_sizes"):
+            GaussianNB().fit(rows, y)
     expected = GaussianNB().fit(X[Y > 0], Y[Y > 0])
     assert_array_equal(expected.predict(rows).compute(), expected.predict(X[Y > 0]))
     model = GaussianNB().fit(rows.compute_chunk_sizes(), labels.compute_chunk_sizes())
@@ -400,3 +401,56 @@ def test_a_worker_lost_mid_fit(tmp_path):
     lazy = da.from_array(X, (ROWS, 4)).map_blocks(die_once, meta=X[:0])
     assert_same_statistics(GaussianNB().fit(lazy, LAZY_Y), GaussianNB().fit(X, Y))
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize("hold", [np.array, list, pd.Series, pd.Categorical])
+def test_labels_in_memory_beside_an_array(hold, threads):
+    lazy, y = da.from_array(X, (ROWS, 3)), hold(FRAME.y.tolist())
+    model, expected = GaussianNB().fit(lazy, y, list(WEIGHTS)), GaussianNB().fit(X, y, WEIGHTS)
+    assert_same_statistics(model, expected)
+    assert model.classes_.dtype == expected.classes_.dtype
+    assert model.score(lazy, y, WEIGHTS) == pytest.approx(expected.score(X, y, WEIGHTS))
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.fit(lazy, y[1:])
+
+
+DAYS = pd.date_range("2020", periods=2)
+KINDS_OF_LABEL = {
+    "text": np.array(["a", "bb"]),
+    "objects": np.array(["a", "bb"], object),
+    "booleans": np.array([False, True]),
+    "small integers": np.array([1, 2], np.uint8),
+    "floats": np.array([1, 2], np.float32),
+    "days": DAYS.to_numpy().astype("M8[D]"),
+    "durations": np.array([1, 2], "m8[h]"),
+    "zoned times": DAYS.tz_localize("UTC").astype(object).to_numpy(),
+    "periods": DAYS.to_period().astype(object).to_numpy(),
+    "intervals": pd.cut([0, 1], 2),
+    "dates": DAYS.date,
+    "bytes": np.array([b"a", b"bb"]),
+    "decimals": np.array([Decimal(1), Decimal(2)]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_LABEL)
+def test_partitions_have_the_declared_types(kind, threads, tmp_path):
+    frame = pd.DataFrame({"a": np.arange(2, dtype=np.float32)})
+    model, lazy = GaussianNB().fit(frame, KINDS_OF_LABEL[kind]), from_parts(frame, frame[:0])
+    for name in (*METHODS, "score_samples"):
+        result = getattr(model, name)(lazy)
+        for part in dask.compute(*result.to_delayed()):
+            assert np.all(part.dtypes == result.dtypes)
+    scored = lazy.assign(p=model.predict(lazy))
+    assert scored.compute().p.tolist() == list(model.classes_)
+    if kind not in ("intervals", "dates", "decimals"):  # Dask needs a schema for such objects
+        scored.to_parquet(tmp_path)
+        assert pd.read_parquet(tmp_path).p.tolist() == list(model.classes_)
+
+
+def test_bounds_and_smoothings(threads):
+    parameters = {"bins": {"grade": [15, 25]}, "bounds": {"size": (-1, 0.5), "grade": (0, 20)}}
+    parameters |= {"smoothing": "pooled", "var_smoothing": 0.1, "level_smoothing": "proportional"}
+    lazy = dd.from_pandas(frame := mixed_frame(), 6)
+    model, expected = (MixedNB(**parameters).fit(X, "y") for X in (lazy, frame))
+    clipped = frame.assign(size=frame["size"].clip(-1, 0.5), grade=frame.grade.clip(0, 20))
+    assert_allclose(model.predict_proba(lazy).compute(), expected.predict_proba(clipped))

@@ -1,7 +1,7 @@
 """Learning, predicting and scoring on each partition of Dask data. Only the results travel.
 
 Dask plans each collection anew, and promises no order after a shuffle. So labels must travel with
-their rows: as columns of one frame, or at known positions in arrays. All else is refused.
+their rows: as columns of one frame, or at known positions beside an array. All else is refused.
 """
 
 from __future__ import annotations
@@ -15,7 +15,16 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Levels, Schema, is_instance, is_lazy, read_table, take_targets
+from fastgnb._input import (
+    Levels,
+    Schema,
+    is_instance,
+    is_lazy,
+    read_labels,
+    read_table,
+    read_weights,
+    take_targets,
+)
 from fastgnb._model import predict as predicting
 from fastgnb._model.learn import check_lengths, learn_batch
 from fastgnb._model.model import Model, combine
@@ -57,7 +66,8 @@ def predict(snapshot: Snapshot, X: Any, mode: int) -> Any:
             _predict_block, _once(predict_rows), chunks=(X.chunks[0], width), meta=_as_matrix(empty)
         )
         return result if empty.ndim == 2 else result[:, 0]
-    predict_frame = partial(_beside_index, predict_rows, snapshot.classes.labels)
+    dtype = _type_in_pandas(snapshot.classes.array) if mode == predicting.LABEL else empty.dtype
+    predict_frame = partial(_beside_index, predict_rows, snapshot.classes.labels, dtype)
     return _map_partitions(predict_frame, X, meta=predict_frame(outline))
 
 
@@ -78,11 +88,23 @@ def _predict_rows(snapshot: Snapshot, mode: int, empty: Array, X: Any) -> Array:
     return predicting.predict(snapshot, X, mode).astype(empty.dtype, copy=False)
 
 
-def _beside_index(predict_rows: Callable[[Any], Array], labels: list[Any], X: Any) -> Any:
+def _type_in_pandas(classes: Array) -> Any:
+    """Left to pandas, it would depend on whether a partition has rows. Dask lacks intervals."""
+    from pandas import IntervalDtype, Series
+
+    dtype = Series(classes).dtype
+    return object if isinstance(dtype, IntervalDtype) else dtype
+
+
+def _beside_index(
+    predict_rows: Callable[[Any], Array], labels: list[Any], dtype: Any, X: Any
+) -> Any:
     from pandas import DataFrame, Series
 
     result = predict_rows(X)
-    return Series(result, X.index) if result.ndim == 1 else DataFrame(result, X.index, labels)
+    if result.ndim == 1:
+        return Series(result, X.index, dtype)
+    return DataFrame(result, X.index, labels)
 
 
 def _is_array(data: Any) -> bool:
@@ -118,6 +140,8 @@ def _reduce(
     vectors = {name: value for name, value in targets.items() if not _is_constant(value)}
     # A lazy scalar, such as a mean, is the same for every partition.
     (constants,) = dask.compute({name: targets[name] for name in targets.keys() - vectors.keys()})
+    if _is_array(X):
+        vectors = {name: _beside_array(X, name, value) for name, value in vectors.items()}
     step = partial(_with_targets, function, constants, list(vectors))
     results = (_pair_blocks if _is_array(X) else _pair_columns)(step, X, list(vectors.values()))
     while len(results) > 1:
@@ -137,19 +161,29 @@ def _with_targets(
     return function(*take_targets(X, **constants, **dict(zip(names, vectors, strict=True))))
 
 
+def _beside_array(X: Any, name: str, vector: Any) -> Any:
+    """The labels or weights as a Dask array, if they can be paired with X's rows by position."""
+    from dask.array import from_array
+
+    if is_lazy(vector) and not _is_array(vector):
+        raise _unpaired("X is a Dask array, and they are a DataFrame's column")
+    if _unsized_sources(X) != (_unsized_sources(vector) if is_lazy(vector) else set()):
+        raise _unpaired("an array runs its DataFrame anew, maybe in another order")
+    if np.isnan([X.shape[0], vector.shape[0] if is_lazy(vector) else 0]).any():
+        raise _unpaired("the chunks have unknown sizes", "Call compute_chunk_sizes() on each.")
+    if name != "y" and not is_lazy(vector):
+        vector = read_weights(vector, X.shape[0])
+    elif not is_lazy(vector):
+        labels = read_labels(vector)
+        vector = labels.classes[labels.positions][labels.codes]
+    check_lengths(X.shape[0], vector.shape[0])
+    return vector if is_lazy(vector) else from_array(vector, X.chunks[:1], name=False)
+
+
 def _pair_blocks(step: Callable[..., Any], X: Any, vectors: list[Any]) -> list[Any]:
     """The delayed step(rows, *values) for each block of an array's rows."""
     import dask
 
-    for vector in vectors:
-        if not _is_array(vector):
-            remedy = "If their order is that of X, pass dask.array.from_array(y)."
-            raise _unpaired("X is a Dask array, and they are not", remedy)
-        if _unsized_sources(X) != _unsized_sources(vector):
-            raise _unpaired("each array runs its DataFrame anew, maybe in another order")
-        if np.isnan([X.shape[0], vector.shape[0]]).any():
-            raise _unpaired("the chunks have unknown sizes", "Call compute_chunk_sizes() on each.")
-        check_lengths(X.shape[0], vector.shape[0])
     # Unoptimised, a step that the arrays share runs once, and so may be random.
     blocks = [
         each.rechunk((X.chunks[0], *[-1] * (each.ndim - 1))).to_delayed(optimize_graph=False).flat
