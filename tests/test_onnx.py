@@ -1,5 +1,7 @@
 """Graphs from skl2onnx, in ONNX Runtime."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,6 +14,7 @@ skl2onnx = pytest.importorskip("skl2onnx")
 pd = pytest.importorskip("pandas")
 
 from sklearn import naive_bayes  # noqa: E402
+from sklearn.compose import ColumnTransformer  # noqa: E402
 from sklearn.ensemble import BaggingClassifier  # noqa: E402
 from sklearn.model_selection import GridSearchCV  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
@@ -188,6 +191,8 @@ WEIGHTS = {"size": 0.5, "amount": 2, "colour": 0.3, "shape": 0, "grade": 1.5}
         {"bins": BINS, "feature_weights": WEIGHTS},
         {"bins": BINS | {"size": [0.5]}, "missing": "learn", "calibration": {"bias": {1: 0.7}}},
         {"feature_weights": WEIGHTS, "missing": "learn", "calibration": CALIBRATION},
+        {"bins": BINS, "bounds": {"size": (-1, 2), "amount": (1, 7), "age": (34, 40)}},
+        {"smoothing": "capped", "level_smoothing": "laplace", "bounds": {"age": (30, 30)}},
     ],
 )
 def test_a_frame_has_an_input_for_each_column(parameters):
@@ -199,7 +204,9 @@ def test_a_frame_has_an_input_for_each_column(parameters):
 
 
 def test_a_tuned_model_of_a_table():
-    assert_converts(TunedNB(MixedNB(categorical_features=CODED)).fit(FRAME, LABELS), queries())
+    model = TunedNB(MixedNB(categorical_features=CODED)).fit(FRAME, LABELS)
+    assert_converts(model, queries())
+    assert_converts(model, queries().assign(size=-50.0, age=1000))
 
 
 def test_levels_in_one_matrix():
@@ -250,3 +257,71 @@ def test_levels_that_cannot_be_scored():
     rows = [("blue", 2), (None, 2), ("", 2), ("blue\t", 2), ("blue", np.nan), ("blue", np.inf)]
     found, _ = outputs(model, pd.DataFrame(rows, columns=frame.columns)).values()
     assert found.tolist() == [1] + [NO_INTEGER] * 5
+
+
+@pytest.mark.parametrize("bins", [None, {0: [1, 3, 5]}])
+def test_bounds_leave_gaps_and_infinity_alone(bins):
+    model = MixedNB(bins=bins, bounds={0: (2, 4)}).fit(D, D_LABELS)
+    X = np.array([[-1e300], [2], [3.5], [4], [1e300], [np.nan], [np.inf], [-np.inf]])
+    assert_converts(model, X[:-2])
+    assert outputs(model, X[-2:])["output_label"].tolist() == [NO_INTEGER] * 2
+
+
+@pytest.mark.parametrize("missing", ["ignore", "learn"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [True, False, None],
+        [None, np.True_, np.False_],
+        [True, True, np.nan],
+        [1, 2.5, pd.NA],
+        [True, "maybe", None],
+        ["True", "false", None],
+        pd.cut([0.5, 1.5, np.nan], [0.0, 1, 2]),
+    ],
+)
+def test_a_column_of_objects(values, missing):
+    frame = pd.DataFrame({"m": pd.Series(list(values) * 10, dtype=object)})
+    model = MixedNB(categorical_features=["m"], missing=missing).fit(frame, [0, 1, 2] * 10)
+    assert_converts(model, frame)
+
+
+def test_objects_that_are_no_level():
+    frame = pd.DataFrame({"m": [True, None, 2.5]})
+    model = MixedNB(categorical_features=["m"]).fit(frame, [0, 1, 2])
+    assert_converts(model, pd.DataFrame({"m": [False, 7, 0.25, "other"]}))
+    found = outputs(model, pd.DataFrame({"m": [Decimal("2.50"), "true", "02.5"]}))
+    assert found["output_label"].tolist() == [NO_INTEGER] * 3
+
+
+def test_the_level_none():
+    frame = pd.DataFrame({"m": ["None", "brick", np.nan]})
+    with pytest.warns(UserWarning, match="'m' has the level 'None'.*NaN or empty text"):
+        assert_converts(MixedNB(missing="learn").fit(frame, [0, 1, 2]), frame)
+
+
+def test_unsigned_levels_keep_their_digits():
+    frame = pd.DataFrame({"id": np.array([2**64 - 1, 2**64 - 2, 2**60 + 1, 2**60], np.uint64)})
+    assert_converts(MixedNB(categorical_features=["id"]).fit(frame[:3], [0, 1, 2]), frame)
+
+
+@pytest.mark.parametrize("names", [["a-b", "a_b"], ["a b", "a.b"], ["_1", "1"]])
+def test_names_that_collide_are_refused(names):
+    frame = pd.DataFrame(np.hstack([D, -D]), columns=names)
+    for model in (
+        MixedNB().fit(frame, D_LABELS),
+        MixedNB().fit(frame[names[1:]], D_LABELS),
+        make_pipeline(ColumnTransformer([("all", "passthrough", names)]), GaussianNB()).fit(
+            frame, D_LABELS
+        ),
+    ):
+        with pytest.raises(ValueError, match=r"would both be named.*Rename"):
+            converted(model, frame)
+
+
+def test_a_float32_on_an_edge_is_in_the_lower_bin():
+    X = np.array([[0.1], [0.3], [0.7], [0.31]])
+    model = MixedNB(bins={0: [0.3, 0.7]}, bounds={0: (0.3, 0.7)}).fit(X, [0, 0, 1, 1])
+    for query in (X, X.astype(np.float32)):
+        assert outputs(model, query)["output_label"].tolist() == [0, 0, 1, 1]
+        assert_converts(model, query)

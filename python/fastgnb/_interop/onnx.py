@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -100,8 +101,21 @@ def _float_type(inputs: Sequence[Any]) -> Any:
     return DoubleTensorType if has_double else FloatTensorType
 
 
+def _check_names(inputs: Sequence[Any]) -> None:
+    """skl2onnx respells names and numbers those that collide, so one can take another's name."""
+    met: dict[str, Any] = {}
+    for each in inputs:
+        name = re.sub(r"[^\w+]|^(?=[0-9])", "_", each.raw_name)
+        if (other := met.setdefault(name, each)) is not each:
+            raise ValueError(
+                f"The columns {other.raw_name!r} and {each.raw_name!r} would both be named "
+                f"{name!r} in ONNX. Rename one, or leave it out if the model does not use it."
+            )
+
+
 def declare_outputs(model: Any, scope: Any, inputs: Sequence[Any]) -> list[Any]:
     """Variables of the names and types that scikit-learn's classifiers get."""
+    _check_names(scope.input_variables)
     options = _options(model, scope)
     labels = _labels(_snapshot_of(model), options)
     is_text, Float = labels.dtype == object, _float_type(inputs)
@@ -147,7 +161,8 @@ def _columns(inputs: Sequence[Any], schema: Schema) -> list[Column]:
     for j, kind in enumerate(schema.kinds or [NUMBER] * n_features):
         if kind == NUMBER and columns[j].is_text:
             raise ValueError(
-                f"Feature {schema.name_of(j)!r} is numeric, but its ONNX input is text."
+                f"Feature {schema.name_of(j)!r} is numeric, but its ONNX input is text, as for any "
+                "column of objects. Convert the column with astype(float)."
             )
     return columns
 

@@ -6,6 +6,7 @@ the row's scores.
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,11 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
-from skl2onnx.common.data_types import Int64TensorType, StringTensorType
+from skl2onnx.common.data_types import Int64TensorType, StringTensorType, UInt64TensorType
 
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._errors import warn
 from fastgnb._input import GAP_TEXTS, Levels
-from fastgnb._model.estimates import LevelTable, can_win, feature_weights, level_tables
+from fastgnb._model.estimates import LevelTable, bin_cuts, can_win, feature_weights, level_tables
 from fastgnb._model.intervals import REFUSED, code_or_refused, level_intervals
 from fastgnb._types import Array
 
@@ -32,6 +34,11 @@ LEAST_RELATIVE_DEFICIT = 1e-11
 # What the model would strip from text and the graph cannot, such as a tab.
 _SPACE = r"[\s\x0b\x1c-\x1f\x85\pZ]"
 UNSTRIPPED = rf"(?s){_SPACE}.*|.*{_SPACE}"
+# Text that may be a number in other than its plain form, as Decimal("2.50") becomes.
+ODD_NUMBER = r"\+[\d.]+|-?(0\d|\.\d)[\d.]*|-?\d+\.(\d+0)?|[-+]?[\d.]+[eE][-+]?\d+"
+BOOLEAN_TEXTS = [spell(text) for text in ("False", "True") for spell in (str, str.lower, str.upper)]
+# An interval's level has whole bounds, where pandas may print floats.
+WHOLE_BOUNDS = r"^([(\[]-?\d+)(, -?\d+)([)\]])$"
 
 
 class Column(NamedTuple):
@@ -96,6 +103,12 @@ class Graph:
         """log(1 + x), which ONNX lacks. Below 1e-8, x itself is the closer of the two."""
         return self("Where", self("Less", x, 1e-8), x, self("Log", self("Add", x, 1.0)))
 
+    def clamp(self, x: str, low: Array, high: Array) -> str:
+        """NaN and infinity stay as they are."""
+        clamped = self("Where", self("Less", x, low), low, x)
+        clamped = self("Where", self("Greater", x, high), high, clamped)
+        return self("Where", self("Equal", self("Abs", x), np.inf), x, clamped)
+
     def matrix(self, columns: list[Column], to: int | None = TensorProto.DOUBLE) -> str:
         """These columns side by side."""
         parts, starts, n_columns = [], {}, 0
@@ -156,6 +169,8 @@ def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> s
 
     # Rows by classes by features. Infinity gives infinity or NaN in every class.
     X = node("Unsqueeze", node.matrix([columns[j] for j in numeric[read]]), [1])
+    if scorer.bounds is not None:
+        X = node.clamp(X, *scorer.bounds[:, read])
     scaled = node(
         "Mul", node("Sub", X, np.where(counts, mean, 0)), np.sqrt(weights / 2) / np.sqrt(variance)
     )
@@ -170,20 +185,24 @@ def _level_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str 
     schema, n_classes = snapshot.schema, len(snapshot.classes)
     levels_of = dict(zip(schema.categorical.tolist(), schema.levels, strict=True))
     costs = [np.zeros((1, n_classes)), np.full((1, n_classes), np.nan)]
-    found, searched, start = [], [], len(costs)
+    found, searched, start, all_cuts = [], [], len(costs), bin_cuts(snapshot)
     for table in level_tables(snapshot):
         column, gap_row = columns[table.feature], start if snapshot.scorer.skip_gaps else UNSCORABLE
         if table.edges is None:
             lookup = _LevelLookup(column, levels_of[table.feature], table, start, gap_row)
             if column.is_text:
                 found.append(lookup.of_texts(node))
-            elif isinstance(column.input.type, Int64TensorType):
+            elif isinstance(column.input.type, Int64TensorType | UInt64TensorType):
                 found.append(lookup.of_integers(node))
             else:
                 searched.append(lookup.of_floats())
         elif not column.is_text:
-            rows = np.arange(start + 1, start + len(table.costs))
-            searched.append(Intervals(column, np.array(table.edges), rows, gap_row))
+            cuts = all_cuts[table.feature]
+            bins = np.arange(len(cuts) + 1)
+            if (bounds := snapshot.scorer.bounds) is not None:
+                ends = bounds[:, schema.numeric.searchsorted(table.feature)]
+                bins = bins.clip(*cuts.searchsorted(ends))
+            searched.append(Intervals(column, cuts, start + 1 + bins, gap_row))
         costs.append(table.costs)
         start += len(table.costs)
     if searched:
@@ -212,17 +231,44 @@ class _LevelLookup(NamedTuple):
         texts = node("Concat", node.matrix([self.column], None), np.array([["a"]], object), axis=0)
         texts = node("Flatten", node("StringSplit", texts, maxsplit=0, op_version=OPSET_OF_TEXT))
         texts = node("Slice", texts, [0], [-1])
+        # Text that is no listed spelling, and yet may stand for a level.
+        odd = f"{UNSTRIPPED}|{ODD_NUMBER}" if self._has_numbers() else UNSTRIPPED
+        is_odd = node("RegexFullMatch", texts, pattern=odd, op_version=OPSET_OF_TEXT)
+        rows = _find(node, texts, "keys_strings", self._rows_by_text())
+        return node("Where", node("And", is_odd, node("Equal", rows, SKIPPED)), UNSCORABLE, rows)
+
+    def _has_numbers(self) -> bool:
+        return not all(isinstance(level, str) for level in self.levels.values)
+
+    def _rows_by_text(self) -> dict[str, int]:
+        """ONNX Runtime turns each object that it is fed into its `str`."""
         spelt = self._converted(_as_text) + self._converted(lambda level: str(float(level)))
         spelt += [text.removesuffix(".0") for text in spelt]
-        # ONNX Runtime turns Python's None into "None".
-        rows = dict.fromkeys([*sorted(GAP_TEXTS), "None"], self.gap_row)
-        rows |= self._rows_by_value(spelt + [unicodedata.normalize("NFD", text) for text in spelt])
-        is_unstripped = node("RegexFullMatch", texts, pattern=UNSTRIPPED, op_version=OPSET_OF_TEXT)
-        return node("Where", is_unstripped, UNSCORABLE, _find(node, texts, "keys_strings", rows))
+        spelt += [re.sub(WHOLE_BOUNDS, r"\1.0\2.0\3", text) for text in spelt]
+        spelt += [unicodedata.normalize("NFD", text) for text in spelt]
+        values: dict[str, Any] = {text: text for text in spelt + BOOLEAN_TEXTS}
+        if self._has_numbers():
+            values |= {str(flag): flag for flag in (False, True) if not self._has(str(flag))}
+        if self._has("None"):
+            warn(
+                f"Column {self.levels.name!r} has the level 'None', and ONNX Runtime reads "
+                "Python's None as that text. Feed the graph NaN or empty text for a missing value."
+            )
+        rows = self._rows_by_value(list(values.values()))
+        gaps = dict.fromkeys([*sorted(GAP_TEXTS), "None"], self.gap_row)
+        return gaps | {text: rows[value] for text, value in values.items()}
+
+    def _has(self, value: Any) -> bool:
+        return 0 <= code_or_refused(self.levels, value) < len(self.table.costs) - 1
 
     def of_integers(self, node: Graph) -> str:
-        rows = self._rows_by_value([0, 1, *self._converted(_as_integer)])  # booleans may be text
-        return _find(node, node.matrix([self.column], None), "keys_int64s", rows)
+        kind = np.int64 if isinstance(self.column.input.type, Int64TensorType) else np.uint64
+        integers = self._converted(lambda level: _as_integer(level, kind))
+        rows = self._rows_by_value([0, 1, *integers])  # booleans may be text
+        # The keys are signed, so the upper half of unsigned values wraps around.
+        keys = np.array(list(rows), kind).view(np.int64).tolist()
+        values = node.matrix([self.column], TensorProto.INT64)
+        return _find(node, values, "keys_int64s", dict(zip(keys, rows.values(), strict=True)))
 
     def of_floats(self) -> Intervals:
         numbers = np.array([0, 1, *self._converted(float)], np.float64)  # booleans may be text
@@ -247,7 +293,8 @@ class _LevelLookup(NamedTuple):
         if n_levels and not is_level.any():
             raise ValueError(
                 f"The ONNX input for {self.levels.name!r} is a {self.column.input.type}, which "
-                f"cannot hold levels such as {self.levels.values[0]!r}."
+                f"cannot hold levels such as {self.levels.values[0]!r}. Convert the column with "
+                "astype(object)."
             )
         others = np.where(codes == REFUSED, UNSCORABLE, SKIPPED)
         return np.where(is_level, self.start + 1 + codes.astype(np.int64), others)
@@ -257,8 +304,11 @@ def _as_text(level: Any) -> str:
     return str(level).encode().decode()  # refuses lone surrogates
 
 
-def _as_integer(level: Any) -> int:
-    return int(np.int64(int(level.removesuffix(".0") if isinstance(level, str) else level)))
+def _as_integer(level: Any, kind: Any) -> int:
+    integer = int(level.removesuffix(".0") if isinstance(level, str) else level)
+    if not np.iinfo(kind).min <= integer <= np.iinfo(kind).max:
+        raise OverflowError
+    return integer
 
 
 def _find(node: Graph, values: str, attribute: str, rows: dict[Any, int]) -> str:
