@@ -20,6 +20,7 @@ from fastgnb._types import File
 MOST_FILE_BYTES = 2**32
 # Arrays and lists become text this many values at a time, so that other threads get their turns.
 PIECE_VALUES = 2**12
+PADDING_BYTES = 2**20
 # Windows refuses to replace a file that is being read, and to open one that is being replaced.
 BUSY_SECONDS = 2 if os.name == "nt" else 0
 
@@ -86,7 +87,8 @@ def _pieces(value: Any) -> Iterator[str]:
 
 def _has_large_items(values: Any) -> bool:
     if isinstance(values, list):
-        return isinstance(values[0], dict | list | np.ndarray)
+        first = values[0]  # a dict of one key is only a label with its type
+        return len(first) > 1 if isinstance(first, dict) else isinstance(first, list | np.ndarray)
     return bool(values[0].size > PIECE_VALUES)
 
 
@@ -104,18 +106,23 @@ def _replacing(path: Any) -> Iterator[IO[bytes]]:
     # Renaming would need only the folder's permission.
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", target)
-    draft = os.path.join(os.path.dirname(target), f".fastgnb-{os.urandom(8).hex()}.tmp")
+    folder = os.path.dirname(target)
+    # A container may be able to write to nothing in a folder but the file that is mounted there.
+    can_replace = old is None or os.access(folder, os.W_OK)
+    if not can_replace:
+        from tempfile import gettempdir
+
+        folder = gettempdir()
+    draft = os.path.join(folder, f".fastgnb-{os.urandom(8).hex()}.tmp")
     mode = 0o600 if old else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            can_replace = old is None or _take_over(draft, target, old)
+            can_replace = can_replace and (old is None or _take_over(draft, target, old))
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if can_replace:
-            _once_free(os.replace, draft, target)
-        else:
-            shutil.copyfile(draft, target)
+        if not (can_replace and _rename(draft, target)):
+            _overwrite(draft, target)
     except OSError as error:
         if error.filename == draft:
             error.filename = target
@@ -123,6 +130,30 @@ def _replacing(path: Any) -> Iterator[IO[bytes]]:
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)
+
+
+def _rename(draft: str, target: str) -> bool:
+    """Whether it could be done. A file that is itself a mount cannot be replaced."""
+    try:
+        _once_free(os.replace, draft, target)
+    except OSError as error:
+        if error.errno not in (errno.EBUSY, errno.EXDEV):
+            raise
+        return False
+    return True
+
+
+def _overwrite(draft: str, target: str) -> None:
+    """Take the room first, with spaces that JSON ignores, so a full disk leaves the old model."""
+    with open(draft, "rb") as new, open(target, "r+b") as file:
+        size = os.path.getsize(draft)
+        for start in range(file.seek(0, os.SEEK_END), size, PADDING_BYTES):
+            file.write(b" " * min(PADDING_BYTES, size - start))
+        file.seek(0)
+        os.fsync(file.fileno())
+        shutil.copyfileobj(new, file)
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def _take_over(draft: str, target: str, old: os.stat_result) -> bool:

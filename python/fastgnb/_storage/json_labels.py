@@ -25,17 +25,26 @@ def _write_time(time: Any) -> str:
 
 def _read_time(parse: Callable[[str], Any], text: str) -> Any:
     time, _, zone = text.removesuffix("]").partition("[")
-    return parse(time).astimezone(zoneinfo.ZoneInfo(zone)) if zone else parse(time)
+    try:
+        return parse(time).astimezone(zoneinfo.ZoneInfo(zone)) if zone else parse(time)
+    except zoneinfo.ZoneInfoNotFoundError:
+        raise ValueError(f"the time zone {zone!r:.60} is unknown here. Install tzdata") from None
 
 
 def _pandas() -> Any:
-    return importlib.import_module("pandas")
+    try:
+        return importlib.import_module("pandas")
+    except ImportError as error:
+        raise ValueError(
+            f"a label or name of one of pandas' types needs pandas ({error})"
+        ) from None
 
 
 # By package and type: the way to JSON, and the way back.
 _TAGGED: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "builtins.bytes": (bytes.hex, bytes.fromhex),
     "builtins.float": (str, float),
+    "builtins.int": (str, int),
     "builtins.tuple": (lambda v: [*map(encode_value, v)], lambda parts: (*decode_values(parts),)),
     "decimal.Decimal": (str, decimal.Decimal),
     "datetime.date": (datetime.date.isoformat, datetime.date.fromisoformat),
@@ -59,6 +68,8 @@ _DTYPES = re.compile(
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # NumPy pads every text label to the longest. This keeps them all within 4 GiB.
 MOST_TEXT_CHARACTERS = 2**30
+# Many parsers read every number as a float64, which would merge integers beyond this.
+LARGEST_BARE_INTEGER = 2**53
 
 
 def encode_value(value: Any) -> Any:
@@ -66,6 +77,8 @@ def encode_value(value: Any) -> Any:
         value = value.item()
     if isinstance(value, enum.Enum) and isinstance(value, str | int):  # it equals its value
         value = value.value
+    if type(value) is int and abs(value) > LARGEST_BARE_INTEGER:
+        return {"builtins.int": str(value)}
     if type(value) is float and not math.isfinite(value):  # an open-ended interval has one
         return {"builtins.float": str(value)}
     if type(value) is str and not value.isascii() and _SURROGATE_PAIR.search(value):
@@ -112,7 +125,7 @@ def encode_classes(labels: Array) -> dict[str, Any]:
             "all. Hold them in an array of objects."
         )
     if kind in "Mm":
-        return {"dtype": name, "values": labels.astype(str if kind == "M" else np.int64).tolist()}
+        labels = labels.astype(str if kind == "M" else np.int64)
     return {"dtype": name, "values": [encode_value(label) for label in labels.tolist()]}
 
 
@@ -124,6 +137,6 @@ def decode_classes(encoded: dict[str, Any]) -> Array:
         dtype = np.dtype(encoded["dtype"])
         # np.array would take tuples for rows.
         labels = np.fromiter(values, object) if dtype.hasobject else np.array(values, dtype)
-    if encode_classes(labels)["values"] != encoded["values"]:
+    if decode_values(encode_classes(labels)["values"]) != values:
         raise ValueError(f"the labels {values!r:.60} are not of the type {encoded['dtype']}")
     return labels
