@@ -10,13 +10,13 @@ curl -X POST localhost:8000/reload     # optional: says whether the file loads
 """
 
 import asyncio
+import json
 import logging
 import math
 import os
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel, StrictBool, StrictFloat, StrictInt, StrictStr
 
 import fastgnb
@@ -44,7 +44,7 @@ class ModelFile:
                 try:
                     self.model = await asyncio.to_thread(fastgnb.load, self.path)
                     self.error = None
-                except (OSError, ValueError) as error:
+                except Exception as error:
                     self.error = f"The old model stays. {error}"
                     logging.getLogger(__name__).error(self.error)
                 self.version = version
@@ -61,6 +61,16 @@ class Query(BaseModel):
     row: list[Value] | dict[str, Value]
 
 
+def answer(content, status=200):
+    """In ASCII, since a request may hold text that UTF-8 cannot."""
+    return Response(json.dumps(content), status, media_type="application/json")
+
+
+def in_json(label):
+    """JSON has no dates or intervals, so those become text."""
+    return label if isinstance(label, str | int | float) else str(label)
+
+
 # A prediction takes less time than handing it to a thread would, hence `async`.
 @app.post("/predict")
 async def predict(query: Query):
@@ -68,19 +78,20 @@ async def predict(query: Query):
     try:
         probabilities = model.predict_proba_one(query.row)
     except ValueError as error:
-        raise HTTPException(422, str(error)) from None
-    return {"label": model.predict_one(query.row), "probabilities": probabilities}
+        return answer({"detail": str(error)}, 422)
+    probabilities = {in_json(label): p for label, p in probabilities.items()}
+    return answer({"label": in_json(model.predict_one(query.row)), "probabilities": probabilities})
 
 
 @app.post("/reload")
 async def reload():
     model = await model_file.current()
     if model_file.error:
-        raise HTTPException(500, model_file.error)
+        return answer({"detail": model_file.error}, 500)
     return {"weight": math.fsum(model.class_count_)}
 
 
 @app.exception_handler(RequestValidationError)
 async def refuse(request: Request, error: RequestValidationError):
     # The default answer echoes the input, and fails if that holds a NaN.
-    return JSONResponse({"detail": [each["msg"] for each in error.errors()]}, 422)
+    return answer({"detail": [each["msg"] for each in error.errors()]}, 422)

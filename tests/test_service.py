@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
+import numpy as np
 import pytest
 from support import ROOT, blobs
 
@@ -103,6 +104,8 @@ def test_concurrent_requests_match_direct_calls(connect):
         ('[1, 2, "x"]', "text 'x'"),
         ("[1, NaN, []]", "valid number"),
         ('{"a": 1, "b": 2, "d": 3}', "unseen"),
+        ('{"a": 1, "b": 2, "\\ud800": 3}', "unseen"),
+        ('[1, 2, "\\ud800"]', "text"),
         ("[1, 2", "JSON"),
     ],
 )
@@ -129,3 +132,19 @@ def test_every_worker_picks_up_a_new_file(workers, path):
         assert labels() == ["go", "go"]
     MODEL.save(path)
     assert [post(worker, "", "reload") for worker in workers] == [(200, {"weight": 300})] * 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "text"),
+    [
+        (np.array(["2020-01-01", "2021-01-01"], "M8[D]"), "2020-01-01"),
+        (np.array([1, 2], "m8[h]"), "1 hours"),
+        ([b"\x80", b"\xff"], "b'\\x80'"),
+        (["\ud800", "\ud801"], "\ud800"),
+    ],
+)
+def test_labels_that_json_lacks(workers, path, labels, text):
+    fastgnb.GaussianNB().fit([[0], [9]], labels).save(path)
+    status, body = post(workers[0], '{"row": [0]}')
+    MODEL.save(path)
+    assert (status, body["label"], body["probabilities"][text]) == (200, text, 1)
