@@ -1,9 +1,11 @@
 project(
   'fastgnb', 'c', 'cython',
-  version: '0.3.0',
   meson_version: '>=1.10',
   default_options: ['buildtype=release', 'c_std=c11'],
 )
+
+# Were it set here, an installer would have to build the package just to learn its version.
+version = import('fs').read('pyproject.toml').split('\nversion = "')[1].split('"')[0]
 
 python = import('python').find_installation(pure: false)
 

@@ -132,7 +132,7 @@ endif
 module_args = c_args + [
   '-I' + numpy_headers,
   '-DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION',
-  '-DBUILT_VERSION="@0@"'.format(meson.project_version()),
+  '-DBUILT_VERSION="@0@"'.format(version),
   '-DBUILT_TARGETS="@0@"'.format(' '.join(targets.keys())),
 ]
 
