@@ -10,9 +10,14 @@ on:
 permissions:
   contents: read
 
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
 jobs:
   checks:
     runs-on: ubuntu-24.04
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -26,6 +31,9 @@ jobs:
           path: dist/*.tar.gz
 
   wheels:
+    # It builds and tests dozens of wheels, so only a release or a run by hand starts it.
+    if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
+    timeout-minutes: 240
     strategy:
       fail-fast: false
       matrix:
