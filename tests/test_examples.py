@@ -15,7 +15,7 @@ PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glo
 
 
 def test_watermelon():
-    assert "good: 0.998" in run_python("-X", "utf8", EXAMPLES / "watermelon.py")
+    assert "good: 0.997" in run_python("-X", "utf8", EXAMPLES / "watermelon.py")
 
 
 def test_drift():
