@@ -53,7 +53,7 @@ def test_the_careful_path(n_rows):
     )
     X = np.tile([3e8, 2e8, 7], (n_rows, 1))
     assert_allclose(model.run(PROBA, X)[:, 1], 1 / (1 + np.exp(-1.5)), rtol=1e-9)
-    parts, total = model.scorer.excesses(X[0], 0, 1)
+    (parts,), (total,) = model.scorer.excesses(X[:1], np.array([0]), np.array([1]))
     assert_allclose([*parts, total], [1e8 - 0.5, 0.5 - 1e8, 1.5, 1.5], rtol=1e-12)
 
 

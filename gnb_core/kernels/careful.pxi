@@ -14,9 +14,12 @@ cdef double PAIR_NOISE = 1e-24
 
 cdef double shrunk_excess(
     const Gaussians* gaussians, const double* row, Py_ssize_t n, Py_ssize_t a, Py_ssize_t b,
-    int n_shrinks,
+    int n_shrinks, double* terms,
 ) noexcept nogil:
-    """What n values cost class a more than class b, times 2**(-SHRINK_BITS * n_shrinks)."""
+    """What n values cost class a more than class b, times 2**(-SHRINK_BITS * n_shrinks).
+
+    Unless `terms` is NULL, it gets each value's part, in whole vectors.
+    """
     # With distances d from the narrower Gaussian (n) and the wider one (w):
     #   dn**2 / vn - dw**2 / vw = (dn + dw) (mw - mn) / vw + dn**2 ((vw - vn) / vw) / vn
     # Equal means zero the first term and equal variances the second, however far x is.
@@ -46,7 +49,10 @@ cdef double shrunk_excess(
             pair_quotient(pair_product(middle, exact_sum(wide_mean, -narrow_mean)), wide),
             pair_product(pair_quotient(reach, narrow), distance))
         term = times(term, if_less(va, vb, weight, -weight))
-        total = pair_sum(total, pair(if_present(x, term.high), if_present(x, term.low)))
+        term = pair(if_present(x, term.high), if_present(x, term.low))
+        total = pair_sum(total, term)
+        if terms != NULL:
+            store(terms + j, term.high + term.low)
     return rounded_lane_sum(total)
 
 
@@ -57,7 +63,7 @@ cdef double values_excess(
     cdef double difference = 0
     cdef int n_shrinks
     for n_shrinks in range(MOST_SHRINKS + 1):
-        difference = shrunk_excess(gaussians, row, n, a, b, n_shrinks)
+        difference = shrunk_excess(gaussians, row, n, a, b, n_shrinks, NULL)
         if isfinite(difference):
             break
     return ldexp(difference, SHRINK_BITS * n_shrinks)
@@ -72,6 +78,10 @@ cdef double feature_excesses(
     cdef double[LANES] alone
     cdef Gaussians shifted = gaussians[0]
     clamp_row(model, row)
+    cdef double total = shrunk_excess(gaussians, row, gaussians.n_features, a, b, 0, out)
+    if isfinite(total):
+        return total
+    # Something overflowed, so each feature is scaled down only as far as it needs.
     for j in range(gaussians.n_features):
         # The other features in its vector count as gaps.
         first = j & -LANES

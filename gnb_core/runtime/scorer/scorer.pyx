@@ -180,14 +180,20 @@ cdef class Scorer:
                 n_threads)
         return self.run(&table, &output, n_threads)
 
-    def excesses(self, const double[::1] row, Py_ssize_t a, Py_ssize_t b):
-        """How much more class a's squared distances cost than b's: by feature, and in all."""
-        cdef Py_ssize_t n = self.model.gaussians.n_features
-        if row.shape[0] != n or min(a, b) < 0 or max(a, b) >= self.model.gaussians.n_classes:
-            raise ValueError("The row or the classes do not fit the model.")
-        cdef double[::1] values = np.append(row, np.zeros(PAD)), parts = np.empty(n + 1)
-        total = scoring.feature_excesses(&self.model, &values[0], a, b, &parts[0])
-        return parts.base[:n], total
+    def excesses(self, const double[:, :] rows, const Py_ssize_t[:] a, const Py_ssize_t[:] b):
+        """How much more row i's squared distances cost class a[i] than b[i]: by feature, in all."""
+        cdef Py_ssize_t i, j, n_rows = rows.shape[0], n = self.model.gaussians.n_features
+        if rows.shape[1] != n or a.shape[0] != n_rows or b.shape[0] != n_rows:
+            raise ValueError("The rows do not fit the model or their classes.")
+        cdef double[:, ::1] parts = np.empty((n_rows, padded(max(n, 1))))
+        cdef double[::1] row = np.zeros(n + PAD), totals = np.empty(n_rows)
+        for i in range(n_rows):
+            if min(a[i], b[i]) < 0 or max(a[i], b[i]) >= self.model.gaussians.n_classes:
+                raise ValueError("The classes do not fit the model.")
+            for j in range(n):
+                row[j] = rows[i, j]
+            totals[i] = scoring.feature_excesses(&self.model, &row[0], a[i], b[i], &parts[i, 0])
+        return parts.base[:, :n], totals.base
 
 
 cdef Table table_for(Scorer scorer, numbers, cnp.ndarray codes, Py_ssize_t n_rows) except *:

@@ -220,7 +220,7 @@ def _fill_gaussians(
     is_gaussian = is_gaussian[features]
     is_scored = is_gaussian & ~np.isnan(values)
 
-    excesses, total_excess = snapshot.scorer.excesses(values, pair[1], pair[0])
+    (excesses,), (total_excess,) = snapshot.scorer.excesses(values[None], *np.c_[pair[::-1]])
     logs = np.log(np.where(is_scored & (variances[0] != variances[1]), variances, 1))
     log_terms = (logs[1] - logs[0]) / 2 * columns["weights"][features]
     columns["contributions"][features] = excesses + log_terms
@@ -229,7 +229,7 @@ def _fill_gaussians(
     columns["stds"][:, features] = np.where(is_gaussian, np.sqrt(variances), np.nan)
     is_smoothed = is_mostly_smoothing(variances, densities.epsilon).any(axis=0)
     columns["mostly_smoothing"][features] = is_smoothed & is_scored
-    return total_excess + math.fsum(log_terms.tolist())
+    return float(total_excess) + math.fsum(log_terms.tolist())
 
 
 def _fill_levels(
