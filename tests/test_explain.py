@@ -62,10 +62,11 @@ def test_the_table():
         model.learn_one({"size": size, "flag": flag}, label)
     assert repr(model.explain({"size": 5, "flag": 0})).splitlines() == [
         "no versus yes: log-odds +2.057",
-        "feature   effect  value  no: mean ± sd  yes: mean ± sd",
-        "flag      +10.06      0   0 ± 7.07e-05           1 ± 1  *",
-        "size          -8      5          1 ± 1           5 ± 1",
+        "feature   effect  value     no: mean ± sd  yes: mean ± sd",
+        "flag      +10.06      0  0 ± 0 (7.07e-05)           1 ± 1  *",
+        "size          -8      5             1 ± 1           5 ± 1",
         "(priors)      +0",
+        "in brackets: the sd with smoothing, which the model uses",
         "* a variance here is mostly smoothing",
         "P(no) = 0.8866, P(yes) = 0.1134",
     ]
@@ -123,17 +124,19 @@ def mixed():
 def test_levels_and_their_shares(mixed):
     e = mixed.explain({"colour": "r", "size": 2, "shape": "<square>"})
     assert repr(e).splitlines() == [
-        "A versus B: log-odds +5.743",
+        "A versus B: log-odds +5.508",
         "feature    effect              value  A: mean ± sd or share  B: mean ± sd or share",
-        "size           +4                  2                  1 ± 1                  5 ± 1",
-        "colour      +1.05                  r                  57.1%                    20%",
+        "size       +3.636                  2           1 ± 1 (1.05)           5 ± 1 (1.05)",
+        "colour     +1.179                  r                  54.2%                  16.7%",
         "shape          +0  <square> (unseen)",
         "(priors)  +0.6931",
-        "P(A) = 0.9968, P(B) = 0.003195",
+        "in brackets: the sd with smoothing, which the model uses",
+        "P(A) = 0.996, P(B) = 0.004037",
     ]
     assert "<square>" not in e._repr_html_()
-    assert_allclose(e.shares[:, 0], [4 / 7, 1 / 5])
-    assert e.contributions[0] == pytest.approx(math.log(20 / 7))
+    assert_allclose(e.shares[:, 0], [13 / 24, 1 / 6])
+    assert e.contributions[0] == pytest.approx(math.log(13 / 4))
+    assert_allclose([e.unsmoothed_stds[:, 1], e.stds[:, 1] ** 2], [[1, 1], [1.1, 1.1]])
     known = mixed.explain({"colour": None, "size": 2, "shape": "round"})
     assert (known.values.tolist(), known.unseen.any()) == ([None, 2, "round"], False)
 
@@ -143,7 +146,7 @@ def test_an_explanation_as_a_frame(mixed):
     frame = mixed.explain({"colour": "r", "size": 2, "shape": "square"}).to_frame()
     assert frame.feature.tolist() == ["size", "colour", "shape"]
     assert frame.unseen.tolist() == [False, False, True]
-    assert_allclose(frame.loc[0, ["label_share", "versus_share"]].tolist(), [4 / 7, 1 / 5])
+    assert_allclose(frame.loc[0, ["label_share", "versus_share"]].tolist(), [13 / 24, 1 / 6])
 
 
 def test_a_calibrated_explanation_says_so():
@@ -189,7 +192,7 @@ def test_the_parts_add_up_to_the_served_probabilities(seed, n_classes, curve):
 
 
 def test_bins_weights_and_learnt_gaps_are_shown():
-    model = MixedNB(bins={0: [5]}, missing="learn", feature_weights=[2])
+    model = MixedNB(bins={0: [5]}, missing="learn", feature_weights=[2], level_smoothing="laplace")
     model.fit([[1], [2], [3], [10], [2], [11], [None], [20]], list("AAAABBBC"))
     assert repr(model.explain([5], "A", "B")).splitlines() == [
         "A versus B: log-odds +1.366",

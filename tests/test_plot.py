@@ -62,7 +62,9 @@ def test_a_tuned_models_bars_end_in_its_probability(inner):
 def test_bins_are_drawn_with_readable_numbers():
     amounts = np.array([0, 0, 5e4, np.nan, 0, 3e6, 3e6, 3e6])
     bins = {0: [0, 2.5e6], 1: np.arange(1, 11) * 2.5e5}
-    model = MixedNB(bins=bins, missing="learn", feature_weights=[1, 0.5, 1])
+    model = MixedNB(
+        bins=bins, missing="learn", feature_weights=[1, 0.5, 1], level_smoothing="laplace"
+    )
     few, many, curves = fastgnb.plot.densities(
         model.fit(np.c_[amounts, amounts, amounts], [0] * 4 + [1] * 4)
     )
@@ -75,7 +77,7 @@ def test_bins_are_drawn_with_readable_numbers():
     np.testing.assert_allclose(7 * many.patches[1].get_data().values, [2, *[0] * 9, 4])
     assert [text.get_text() for text in many.get_xticklabels()] == ["250k", "1.5M", "2.5M", "(gap)"]
     assert many.get_xlabel() == "weight 0.5"
-    assert "5M" in [text.get_text() for text in curves.get_xticklabels()]
+    assert "4M" in [text.get_text() for text in curves.get_xticklabels()]
 
 
 def test_a_model_is_no_explanation():
@@ -101,13 +103,11 @@ def test_names_stay_text():
 
 
 def test_bars_for_levels():
-    rows = [{"colour": colour, "id": f"n{i}"} for i, colour in enumerate("rrrggb" * 2)]
-    colours, ids = fastgnb.plot.densities(MixedNB().fit(rows, list("AAAABB" * 2)))
+    rows = [{"colour": colour} for colour in "rrrggb" * 2]
+    (colours,) = fastgnb.plot.densities(MixedNB().fit(rows, list("AAAABB" * 2)))
     assert [text.get_text() for text in colours.get_yticklabels()] == ["b", "g", "r"]
     shares = [bar.get_width() for bar in colours.patches]
-    np.testing.assert_allclose(shares, [1 / 11, 3 / 11, 7 / 11, 3 / 7, 3 / 7, 1 / 7])
-    assert ids.get_yticklabels()[-1].get_text() == "(5 more)"
-    assert sum(bar.get_width() for bar in ids.patches) == pytest.approx(2)
+    np.testing.assert_allclose(shares, np.array([2, 5, 11, 8, 8, 2]) / 18)
 
 
 def test_levels_stay_text():

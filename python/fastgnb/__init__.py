@@ -44,7 +44,7 @@ def _finish_imports() -> None:
     """A child would wait for ever for a module that another thread was importing at the fork."""
     if threading.active_count() > 1:
         paths = {path for path, _ in _LAZY.values()} - {"river", "sklearn"}
-        for path in [*paths, "_inspect.importance"]:
+        for path in [*paths, "_inspect.tuned_view"]:  # `plot` brings the rest of _inspect
             import_module(f"fastgnb.{path}")
 
 

@@ -2,6 +2,7 @@
 
 from fastgnb._inspect.plot_calibration import calibration
 from fastgnb._inspect.plot_densities import densities
+from fastgnb._inspect.plot_effects import effects
 from fastgnb._inspect.plot_explanation import explanation
 
-__all__ = ["calibration", "densities", "explanation"]
+__all__ = ["calibration", "densities", "effects", "explanation"]

@@ -476,7 +476,9 @@ class NaiveBayes(Classifier):
 
     # Looking inside
 
-    def explain(self, x: Any, label: Any = None, versus: Any = None) -> Explanation:
+    def explain(
+        self, x: Any, label: Any = None, versus: Any = None, *, feature_names: Any = None
+    ) -> Explanation:
         """Split the log-odds between two classes into a share for each feature.
 
         Parameters
@@ -484,9 +486,11 @@ class NaiveBayes(Classifier):
         x : sequence of length n_features, mapping or record
             The row.
         label : object, optional
-            The class to explain. By default, the prediction.
+            The class to explain. By default, the most probable one other than `versus`.
         versus : object, optional
             The class to compare it with. By default, the most probable other one.
+        feature_names : sequence of length n_features, optional
+            Names to show, as from a vectorizer's `get_feature_names_out`.
 
         Returns
         -------
@@ -503,7 +507,82 @@ class NaiveBayes(Classifier):
         """
         from fastgnb._inspect.explanation import explain
 
-        return explain(self._plain_snapshot("explain"), x, label, versus)
+        return explain(self._plain_snapshot("explain"), x, label, versus, feature_names)
+
+    def contributions(self, X: Any, label: Any = None, versus: Any = None) -> Array:
+        """Give each feature's share of the log-odds, as `explain` does, for many rows.
+
+        Parameters
+        ----------
+        X : array-like, frame, records or sparse data of shape (n_samples, n_features)
+            The rows.
+        label : object, optional
+            The class to explain. By default, each row's most probable one other than `versus`.
+            Name it, and a positive number favours that class in every row.
+        versus : object, optional
+            The class to compare it with. By default, each row's most probable other one.
+
+        Returns
+        -------
+        contributions : ndarray of shape (n_samples, n_features)
+            Row i is ``explain(X[i], label, versus).contributions``. The columns are in the
+            model's order of features. The array is dense, also for sparse X.
+
+        Examples
+        --------
+        >>> from fastgnb import GaussianNB
+        >>> model = GaussianNB().fit([[0, 1], [2, 3], [4, 1], [6, 5]], ["a", "a", "b", "b"])
+        >>> model.contributions([[3.5, 1], [1, 5]], "b").round(2).tolist()
+        [[2.0, -0.69], [-8.0, 3.31]]
+        """
+        from fastgnb._inspect.terms import contributions
+
+        return contributions(self._plain_snapshot("contributions"), X, label, versus)
+
+    def effects(self, label: Any = None, versus: Any = None, *, feature_names: Any = None) -> Any:
+        """Give the whole model as a table: what each value of each feature does to the log-odds.
+
+        Parameters
+        ----------
+        label : object, optional
+            The class that a positive effect favours. Of two classes, it is by default the second.
+            With more, it must be given.
+        versus : object, optional
+            The class to compare it with. By default, all the others together. Effects against
+            one class are `explain`'s contributions, and add up over the features. Against
+            several, each holds for its feature alone.
+        feature_names : sequence of length n_features, optional
+            Names to show, as from a vectorizer's `get_feature_names_out`.
+
+        Returns
+        -------
+        effects : pandas.DataFrame
+            A line for each level, bin and learnt gap, and a few across each Gaussian's range:
+
+            - feature, value: a level, a bin's interval, None for a gap, or a number.
+            - rows, share: the weight of the training rows there, in all classes, and the share
+              of it that has the label.
+            - effect: on the log-odds before any calibration, with the feature's weight applied.
+            - estimated: true for a Gaussian, whose rows and share are not counts. They are what
+              the classes' bell curves would put between low and high.
+            - kind: "level", "bin", "gap" or "gaussian".
+            - low, high, weight, label, versus.
+
+            ``attrs["prior"]`` is the priors' log-odds, to which the effects add.
+
+        Examples
+        --------
+        >>> from fastgnb import MixedNB
+        >>> model = MixedNB().fit([["r"], ["r"], ["r"], ["g"], ["g"], ["g"]], [1, 1, 0, 0, 0, 1])
+        >>> model.effects().iloc[:, :5].round(2)  # doctest: +SKIP
+          feature value  rows  share  effect
+        0      x0     g   3.0   0.33   -0.41
+        1      x0     r   3.0   0.67    0.41
+        """
+        from fastgnb._inspect.effects import effects_frame
+
+        self._plain_snapshot("effects")
+        return effects_frame(self._state, label, versus, feature_names)
 
     def predictor(self, priors: Any = None) -> Predictor:
         """Freeze the model, to predict single rows from Python, Numba, Cython or C.
@@ -537,9 +616,10 @@ class NaiveBayes(Classifier):
 
         An ndarray of shape (n_features,) that sums to 1, or is all zeros if none does.
         """
+        from fastgnb._inspect.census import take_census
         from fastgnb._inspect.importance import feature_importances
 
-        return feature_importances(self._state)
+        return feature_importances(take_census(self._state))
 
     def _refuse_overrides(self, method: str, hooks: frozenset[str]) -> None:
         if hooks:

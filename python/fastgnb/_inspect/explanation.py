@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-import html
 import math
-from bisect import bisect_left
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._core.values import is_gap
-from fastgnb._input import Block, Schema, as_classes, locate
-from fastgnb._model.estimates import can_win, feature_weights, level_tables
-from fastgnb._model.predict import (
-    LABEL,
-    LOG_PROBA,
-    numbers_of,
-    predict_block,
-    read_query_row,
-    row_values,
+from fastgnb._inspect.census import is_mostly_smoothing, unsmoothed
+from fastgnb._inspect.terms import (
+    bounded,
+    compared_classes,
+    counted_features,
+    feature_terms,
+    named_classes,
 )
+from fastgnb._inspect.text import (
+    MOST_NAME_CHARACTERS,
+    as_text,
+    bin_text,
+    html_table,
+    import_pandas,
+    names_for,
+)
+from fastgnb._model.estimates import feature_weights
+from fastgnb._model.predict import LOG_PROBA, numbers_of, predict_block, read_query_row, row_values
 from fastgnb._types import Array
 
 MOST_TABLE_ROWS = 15
-MOST_NAME_CHARACTERS = 40
 # Less than this would not show in two probabilities of four digits.
 LEAST_SHOWN_REST = 5e-5
 SMOOTHING_NOTE = "* a variance here is mostly smoothing"
+SMOOTHED_SD_NOTE = "in brackets: the sd with smoothing, which the model uses"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +48,8 @@ class Explanation:
     ----------
     label, versus : object
         The two classes.
+    class_indices : tuple of two ints
+        Their positions in `classes_`.
     probability, versus_probability : float
         Their probabilities, as `predict_proba` gives them.
     log_odds : float
@@ -55,11 +62,15 @@ class Explanation:
     weights : ndarray of shape (n_features,)
         The features' weights.
     feature_names : tuple of length n_features
-        The model's names, or "x0", "x1" and so on.
+        The names given to `explain`, or the model's, or "x0", "x1" and so on.
     values : ndarray of shape (n_features,)
         The row's numbers and levels. It holds objects if there are levels.
+    read_as : ndarray of shape (n_features,)
+        For a value outside its feature's bounds, the bound that took its place; otherwise NaN.
     means, stds : ndarray of shape (2, n_features)
         The Gaussians of `label` and of `versus`; NaN for a categorical or binned feature.
+    unsmoothed_stds : ndarray of shape (2, n_features)
+        The standard deviations of the training values, which are `stds` without the smoothing.
     shares : ndarray of shape (2, n_features)
         P(level | class) in `label` and in `versus`, also for a bin or a learnt gap; otherwise NaN.
     bins : ndarray of shape (2, n_features)
@@ -95,6 +106,9 @@ class Explanation:
     versus_probability: float
     weights: Array
     bins: Array
+    unsmoothed_stds: Array
+    read_as: Array
+    class_indices: tuple[int, int]
 
     @property
     def calibration(self) -> float:
@@ -113,16 +127,19 @@ class Explanation:
         Returns
         -------
         frame : pandas.DataFrame
-            The columns are feature, contribution, value, then mean, std and share for both
-            classes (as in label_mean and versus_mean), unseen and mostly_smoothing. With
-            weights there is also weight, and with bins, bin_low and bin_high. The index holds
-            each feature's position. The priors and the calibration are not rows.
+            The columns are feature, contribution, value, then mean, std, unsmoothed_std and share
+            for both classes (as in label_mean and versus_mean), unseen and mostly_smoothing.
+            With weights there is also weight; with bins, bin_low and bin_high; and with a value
+            out of bounds, read_as. The index holds each feature's position. The priors and the
+            calibration are not rows.
         """
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_frame needs pandas: install fastgnb's 'pandas' extra.") from error
-        by_class = {"mean": self.means, "std": self.stds, "share": self.shares}
+        pandas = import_pandas("to_frame")
+        by_class = {
+            "mean": self.means,
+            "std": self.stds,
+            "unsmoothed_std": self.unsmoothed_stds,
+            "share": self.shares,
+        }
         frame = pandas.DataFrame({
             "feature": list(self.feature_names),
             "contribution": self.contributions,
@@ -139,6 +156,8 @@ class Explanation:
             frame["weight"] = self.weights
         if not np.isnan(self.bins).all():
             frame["bin_low"], frame["bin_high"] = self.bins
+        if not np.isnan(self.read_as).all():
+            frame["read_as"] = self.read_as
         return frame.iloc[largest_first(self, len(frame))[0]]
 
     def __repr__(self) -> str:
@@ -151,161 +170,100 @@ class Explanation:
         return "\n".join([headline(self), *lines, *notes])
 
     def _repr_html_(self) -> str:
-        def cells(tag: str, texts: list[str]) -> str:
-            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
-        (header, *rows), notes = _table(self)
-        body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
-        # The classes keep MathJax from reading dollar signs in names as formulas.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{cells("p", [headline(self)])}'
-            f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
-            f"{cells('p', notes)}</div>"
-        )
+        return html_table([headline(self)], *_table(self))
 
 
-def explain(snapshot: Snapshot, x: Any, label: Any, versus: Any) -> Explanation:
+def explain(snapshot: Snapshot, x: Any, label: Any, versus: Any, names: Any) -> Explanation:
     schema, labels, row = snapshot.schema, snapshot.classes.labels, read_query_row(snapshot, x)
-    log_proba = predict_block(snapshot, row, LOG_PROBA, snapshot.classes.indices)[0]
-    first, second = pair = _choose_classes(snapshot, row, log_proba, label, versus)
-    log_priors = np.log(snapshot.scorer.priors.prior[pair]).tolist()
-    prior, columns = log_priors[0] - log_priors[1], _blank_columns(snapshot)
-    log_odds = prior + _fill_gaussians(columns, snapshot, row, pair)
-    log_odds += _fill_levels(columns, snapshot, row, pair)
+    log_proba = predict_block(snapshot, row, LOG_PROBA, snapshot.classes.indices)
+    classes = compared_classes(snapshot, row, *named_classes(snapshot, label, versus), log_proba)
+    numbers, pair = numbers_of(row), np.concatenate(classes)
+    terms = feature_terms(snapshot, numbers[None], row.codes, *classes)
+    columns = _blank_columns(snapshot)
+    _fill_numbers(columns, snapshot, numbers, pair)
+    if terms.codes is not None:
+        _fill_levels(columns, snapshot, terms.codes[:, 0].tolist(), pair)
 
     if skipped := [
-        j for j, value in enumerate(columns["values"]) if schema.kinds and is_gap(value)
+        j for j, value in enumerate(columns["values"] if schema.kinds else ()) if is_gap(value)
     ]:
         # The codes do not tell a gap from an unseen level.
         given = row_values(snapshot, x)
         for j in (j for j in skipped if not is_gap(given[j])):
             columns["values"] = columns["values"].astype(object, copy=False)
             columns["values"][j], columns["unseen"][j] = given[j], True
-    served = float(log_proba[first]) - float(log_proba[second])
+    (first, second), served = pair.tolist(), log_proba[0, pair].tolist()
+    priors = snapshot.scorer.priors.prior
+    prior = math.log(priors[first]) - math.log(priors[second])
+    is_calibrated = snapshot.settings.calibration is not None
     return Explanation(
         label=labels[first],
         versus=labels[second],
-        log_odds=log_odds,
+        class_indices=(first, second),
+        log_odds=prior + float(terms.sums[0]),
         prior=prior,
-        feature_names=feature_names(schema),
-        calibrated_log_odds=None if snapshot.settings.calibration is None else served,
-        probability=math.exp(log_proba[first]),
-        versus_probability=math.exp(log_proba[second]),
+        contributions=terms.by_feature[0],
+        feature_names=names_for(schema.n_features, schema.names, names),
+        calibrated_log_odds=served[0] - served[1] if is_calibrated else None,
+        probability=math.exp(served[0]),
+        versus_probability=math.exp(served[1]),
         **columns,
     )
 
 
 def _blank_columns(snapshot: Snapshot) -> dict[str, Array]:
-    """The fields of an `Explanation` that have the features on their last axis."""
+    """The fields of an `Explanation` that say what lies behind each feature's contribution."""
     n = snapshot.schema.n_features
-    blank = np.full((2, n), np.nan)
+    blank = np.full((6, 2, n), np.nan)
     return {
-        "contributions": np.zeros(n),
-        "weights": feature_weights(snapshot).copy(),
-        "values": blank[0].astype(object if snapshot.schema.levels else float),
-        **{name: blank.copy() for name in ("means", "stds", "shares", "bins")},
+        **dict(zip(("means", "stds", "unsmoothed_stds", "shares", "bins"), blank, strict=False)),
         **{name: np.zeros(n, bool) for name in ("mostly_smoothing", "is_categorical", "unseen")},
+        "weights": feature_weights(snapshot).copy(),
+        "values": blank[5, 0].astype(object if snapshot.schema.levels else float),
+        "read_as": blank[5, 1],
     }
 
 
-def _fill_gaussians(
-    columns: dict[str, Array], snapshot: Snapshot, row: Block, pair: list[int]
-) -> float:
-    """Fill in the numeric features. Gives their sum, which is exact also where they cancel."""
+def _fill_numbers(
+    columns: dict[str, Array], snapshot: Snapshot, numbers: Array, pair: Array
+) -> None:
+    """Fill in the numeric features, as if all were Gaussians."""
     schema, densities = snapshot.schema, snapshot.scorer.densities
     features = schema.numeric if schema.levels else slice(None)
-    values, variances = numbers_of(row), densities.variance[pair]
-    is_gaussian = np.ones(schema.n_features, bool)
-    is_gaussian[list(snapshot.settings.edges_for(schema))] = False
-    is_gaussian = is_gaussian[features]
-    is_scored = is_gaussian & ~np.isnan(values)
-
-    (excesses,), (total_excess,) = snapshot.scorer.excesses(values[None], *np.c_[pair[::-1]])
-    logs = np.log(np.where(is_scored & (variances[0] != variances[1]), variances, 1))
-    log_terms = (logs[1] - logs[0]) / 2 * columns["weights"][features]
-    columns["contributions"][features] = excesses + log_terms
-    columns["values"][features] = values
-    columns["means"][:, features] = np.where(is_gaussian, densities.mean[pair], np.nan)
-    columns["stds"][:, features] = np.where(is_gaussian, np.sqrt(variances), np.nan)
-    is_smoothed = is_mostly_smoothing(variances, densities.epsilon).any(axis=0)
-    columns["mostly_smoothing"][features] = is_smoothed & is_scored
-    return float(total_excess) + math.fsum(log_terms.tolist())
+    variances, epsilon = densities.variance.take(pair, axis=0), densities.epsilon
+    columns["values"][features] = numbers
+    if (read := bounded(snapshot.scorer, numbers)) is not numbers:
+        columns["read_as"][features] = np.where(read == numbers, np.nan, read)
+    columns["means"][:, features] = densities.mean.take(pair, axis=0)
+    columns["stds"][:, features] = np.sqrt(variances)
+    columns["unsmoothed_stds"][:, features] = np.sqrt(unsmoothed(variances, epsilon))
+    is_smoothed = is_mostly_smoothing(np.minimum(*variances), epsilon)
+    columns["mostly_smoothing"][features] = is_smoothed & ~np.isnan(numbers)
 
 
 def _fill_levels(
-    columns: dict[str, Array], snapshot: Snapshot, row: Block, pair: list[int]
-) -> float:
-    """Fill in the categorical and the binned features, after the numbers. Gives their sum."""
-    effects = []
-    for i, (j, levels, edges, shares, costs) in enumerate(level_tables(snapshot)):
-        if edges is None:
-            assert row.codes is not None
-            code = int(row.codes[i, 0])
-            columns["values"][j], columns["is_categorical"][j] = None, True
-        elif is_gap(value := columns["values"][j]):
-            code = -1
-        else:
-            code = bisect_left(edges, value)
-            columns["bins"][:, j] = (-math.inf, *edges, math.inf)[code : code + 2]
-        if code + 1 < len(shares) and shares[code + 1].any():
-            effects.append(costs[code + 1, pair[1]] - costs[code + 1, pair[0]])
-            columns["contributions"][j], columns["shares"][:, j] = (
-                effects[-1],
-                shares[code + 1, pair],
+    columns: dict[str, Array], snapshot: Snapshot, codes: list[int], pair: Array
+) -> None:
+    """Fill in the categorical and the binned features, after the numbers."""
+    table, all_levels = snapshot.scorer.level_costs, snapshot.schema.levels
+    assert table is not None
+    starts, shares = table.starts.tolist(), table.shares
+    for i, (j, code) in enumerate(zip(counted_features(snapshot), codes, strict=True)):
+        place = starts[i] + 1 + code
+        is_scored = place < starts[i + 1] and shares[place].any()
+        if is_scored:
+            columns["shares"][:, j] = shares[place][pair]
+        if i < len(all_levels):
+            columns["values"][j] = (
+                all_levels[i].categories()[code] if is_scored and code >= 0 else None
             )
-            if levels is not None and code >= 0:
-                columns["values"][j] = levels[code]
-    return math.fsum(effects)
-
-
-def _choose_classes(
-    snapshot: Snapshot, row: Block, log_proba: Array, label: Any, versus: Any
-) -> list[int]:
-    indices = snapshot.classes.indices
-    winner = int(predict_block(snapshot, row, LABEL, indices)[0])
-    first = winner if label is None else _position_of(snapshot, label)
-    if versus is not None:
-        second = _position_of(snapshot, versus)
-        if second == first:
-            raise ValueError(f"label and versus are both {versus!r}; they must differ.")
-        return [first, second]
-    if first != winner:
-        return [first, winner]
-    (rivals,) = (can_win(snapshot) & (indices != first)).nonzero()
-    if len(rivals) == 0:
-        raise ValueError("Only one class has weight and a prior, so there is none to compare with.")
-    return [first, int(rivals[log_proba[rivals].argmax()])]
-
-
-def _position_of(snapshot: Snapshot, label: Any) -> int:
-    position = int(locate(as_classes([label]), snapshot.classes)[0])
-    if position < 0:
-        raise ValueError(f"{label!r} is not among the classes {snapshot.classes.array}.")
-    if not can_win(snapshot)[position]:
-        raise ValueError(f"Class {label!r} has no weight or a zero prior: its probability is 0.")
-    return position
-
-
-def feature_names(schema: Schema) -> tuple[Any, ...]:
-    return schema.names or _numbered_names(schema.n_features)
-
-
-@lru_cache(maxsize=1)
-def _numbered_names(n_features: int) -> tuple[str, ...]:
-    return tuple(f"x{j}" for j in range(n_features))
-
-
-def is_mostly_smoothing(variances: Array, epsilon: Array) -> Array:
-    return variances < 2 * epsilon
-
-
-def as_text(name: object, limit: int = MOST_NAME_CHARACTERS) -> str:
-    """A name on one short line, with control characters spelt out."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))
-    if len(text) <= limit:
-        return text
-    # Long names tend to differ at one end or the other.
-    return f"{text[: limit // 2]}…{text[-(limit - 1) // 2 + 1 :]}"
+            columns["is_categorical"][j] = True
+            continue
+        assert table.bins is not None
+        ends = (-math.inf, *table.bins.edges[i - len(all_levels)], math.inf)
+        columns["bins"][:, j] = ends[code : code + 2] if code >= 0 else np.nan
+        columns["means"][:, j] = columns["stds"][:, j] = columns["unsmoothed_stds"][:, j] = np.nan
+        columns["mostly_smoothing"][j] = False
 
 
 def value_text(e: Explanation, j: int, digits: int = 6, limit: int = MOST_NAME_CHARACTERS) -> str:
@@ -314,25 +272,10 @@ def value_text(e: Explanation, j: int, digits: int = 6, limit: int = MOST_NAME_C
         return "gap"
     if e.unseen[j]:
         return f"{as_text(value, limit)} (unseen)"
-    return as_text(value, limit) if e.is_categorical[j] else f"{value:.{digits}g}"
-
-
-def bin_text(low: float, high: float) -> str:
-    if math.isinf(low):
-        return "any" if math.isinf(high) else f"≤ {number_text(high)}"
-    return (
-        f"> {number_text(low)}"
-        if math.isinf(high)
-        else f"({number_text(low)}, {number_text(high)}]"
-    )
-
-
-def number_text(number: float, digits: int = 10) -> str:
-    """A number as people write it, such as 0.25, 1999, 40k or 1.5M."""
-    for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if max(unit, 1e4) <= abs(number) < 1000 * unit:
-            return f"{number / unit:.{digits}g}{suffix}"
-    return f"{number + 0:.{digits}g}"
+    if e.is_categorical[j]:
+        return as_text(value, limit)
+    bound = "" if np.isnan(e.read_as[j]) else f" (read as {e.read_as[j]:.{digits}g})"
+    return f"{value:.{digits}g}{bound}"
 
 
 def headline(e: Explanation) -> str:
@@ -370,7 +313,9 @@ def _has_weights(e: Explanation) -> bool:
 
 def _in_class(e: Explanation, k: int, j: int) -> str:
     if not np.isnan(e.means[k, j]):
-        return f"{e.means[k, j]:.6g} ± {e.stds[k, j]:.3g}"
+        # Three digits, without an exponent for thousands.
+        own, smoothed = (f"{float(f'{sd[k, j]:.3g}'):g}" for sd in (e.unsmoothed_stds, e.stds))
+        return f"{e.means[k, j]:.6g} ± {own}" + f" ({smoothed})" * (smoothed != own)
     return "" if np.isnan(e.shares[k, j]) else f"{100 * e.shares[k, j]:.3g}%"
 
 
@@ -380,12 +325,13 @@ def _table(e: Explanation) -> tuple[list[list[str]], list[str]]:
     kinds = " or ".join(
         sorted({"share" if np.isnan(m) else "mean ± sd" for m in e.means[0, shown]})
     )
+    in_classes = [[_in_class(e, k, j) for j in shown] for k in range(2)]
     columns = [
         ["feature", *(as_text(e.feature_names[j]) for j in shown)],
         ["effect", *(f"{e.contributions[j] + 0:+.4g}" for j in shown)],
         ["value", *(value_text(e, j) for j in shown)],
-        [f"{as_text(e.label)}: {kinds}", *(_in_class(e, 0, j) for j in shown)],
-        [f"{as_text(e.versus)}: {kinds}", *(_in_class(e, 1, j) for j in shown)],
+        [f"{as_text(e.label)}: {kinds}", *in_classes[0]],
+        [f"{as_text(e.versus)}: {kinds}", *in_classes[1]],
         ["", *("*" if e.mostly_smoothing[j] else "" for j in shown)],
     ]
     if not np.isnan(bins := e.bins.T[shown]).all():
@@ -396,7 +342,8 @@ def _table(e: Explanation) -> tuple[list[list[str]], list[str]]:
     for name, effect in closing_effects(e, others):
         rows.append([name, f"{effect:+.4g}", *[""] * (len(columns) - 2)])
 
-    notes = [SMOOTHING_NOTE] if e.mostly_smoothing[shown].any() else []
+    notes = [SMOOTHED_SD_NOTE] * any("(" in cell for cells in in_classes for cell in cells)
+    notes += [SMOOTHING_NOTE] * bool(e.mostly_smoothing[shown].any())
     if unseen := [as_text(e.feature_names[j]) for j in others[e.unseen[others]][:MOST_TABLE_ROWS]]:
         notes.append(f"unseen levels in: {', '.join(unseen)}")
     return rows, [*notes, outcome(e)]

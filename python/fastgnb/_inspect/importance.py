@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from fastgnb._inspect.census import Census
 from fastgnb._model.estimates import can_win, feature_weights
-from fastgnb._state.state import State
 from fastgnb._types import Array
 
 # Importances first blur every distribution by this many overall variances. Otherwise a class
@@ -18,41 +18,29 @@ BLUR = 4.0
 CONTRAST = 1 / math.sqrt(1 + BLUR)
 
 
-def feature_importances(state: State) -> Array:
+def feature_importances(census: Census) -> Array:
     """Prior-weighted squared Hellinger distances from the classes to the whole, summing to 1.
 
     Each counts with its feature's weight, and with the share of the class's rows that have a value.
     """
-    with state:
-        snapshot, model = state.snapshot(), state.learnt_model()
-        gaps, totals = state.peek("gap_count_"), np.zeros(0)
-        counted, mean_weight = [], 1.0
-        if model is not None:
-            totals = model.statistics.class_weights.pairs[0, :, :1].copy()
-            mean_weight = totals.sum() / max(model.statistics.n_rows, 1)
-            counts = [each.pairs[:, :, 0].copy() for each in model.statistics.counts]
-            counted = list(zip(model.counted_features, counts, strict=True))
-
+    snapshot, present = census.snapshot, census.present.copy()
     schema, scorer = snapshot.schema, snapshot.scorer
     classes = np.flatnonzero(can_win(snapshot))
     if len(classes) == 0:
         return np.zeros(schema.n_features)
     priors = scorer.priors.prior[classes] / scorer.priors.prior[classes].sum()
-    present = np.ones((len(snapshot.classes), schema.n_features))
-    if np.shape(gaps) == present.shape:  # assigned attributes may be of another shape
-        present -= gaps / np.where(totals > 0, totals, 1)
 
     distances = np.empty((len(classes), schema.n_features))
     means, variances = scorer.densities.mean[classes], scorer.densities.variance[classes]
     distances[:, schema.numeric] = _gaussian_distances(means, variances, priors)
     # Weights are frequencies, unless they were scaled down and alpha with them.
-    row_weight = min(1, max(mean_weight, snapshot.settings.alpha))
+    row_weight = min(1, max(census.mean_weight, snapshot.settings.alpha))
     first_row = 0 if snapshot.settings.missing == "learn" else 1
-    for j, table in counted:
+    for j, table in census.counts.items():
         distances[:, j] = _level_distances(table[first_row:, classes], priors, row_weight)
         if first_row == 0:
             present[:, j] = 1
-    importances = np.einsum("k,kj->j", priors, distances * present[classes].clip(0))
+    importances = np.einsum("k,kj->j", priors, distances * present[classes])
     importances *= feature_weights(snapshot)
     total: float = importances.sum()
     return np.asarray(importances / total if total > 0 else importances)

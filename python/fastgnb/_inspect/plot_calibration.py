@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,8 +17,16 @@ from fastgnb._input import (
     take_targets,
     unite,
 )
-from fastgnb._inspect.explanation import as_text
-from fastgnb._inspect.figures import add_legend, as_percent, class_style, new_figure
+from fastgnb._inspect.figures import (
+    DASHES,
+    add_legend,
+    as_list,
+    as_percent,
+    class_positions,
+    class_style,
+    new_figure,
+)
+from fastgnb._inspect.text import as_text
 from fastgnb._model.learn import check_lengths
 from fastgnb._model.model import require_weight
 from fastgnb._types import Array
@@ -32,7 +39,9 @@ CURVE_ID = "reliability"
 # The standard normal quantile for a 95% interval.
 Z = 1.96
 MOST_NAME_CHARACTERS = 20
-# One for each colour. More could not be told apart.
+# Curves of one class share its colour, and differ in their dashes and these.
+MARKERS = "os^DvP"
+# More could not be told apart.
 MOST_CURVES = 10
 # Nearly all predictions for a rarer class would share the first bin of equal width.
 RARE_SHARE = 0.05
@@ -74,8 +83,8 @@ def calibration(
     sample_weight : array-like of shape (n_samples,), or str, optional
         Frequencies, or the name of their column.
     labels : label or sequence of labels, optional
-        Up to ten classes that each get a curve. By default there is one: for the second of two
-        classes, or else for each row's most probable class.
+        Up to ten classes that each get a curve. By default there is one: for whichever of two
+        classes is rarer in `y`, or else for each row's most probable class.
     n_bins : int, default=10
         The number of bins, of equal width. Each one with any rows gets a point. For a class of
         under 5% of the rows, the bins expect equally many of its cases, and the axes are
@@ -106,20 +115,20 @@ def calibration(
     weights = np.ones(len(truth)) if weights is None else weights
     require_weight(weights.max())
 
-    # Each curve's name, and the class whose probability it judges in each row.
-    subjects: list[tuple[str, Any]] = [
-        (f"class {as_text(classes.labels[k], MOST_NAME_CHARACTERS)}", k)
-        for k in _chosen(labels, classes)
+    # Each curve's name and colour, and the class whose probability it judges in each row.
+    subjects: list[tuple[str, Any, Any]] = [
+        (f"class {as_text(classes.labels[k], MOST_NAME_CHARACTERS)}", class_style(k)["color"], k)
+        for k in _chosen(labels, classes, truth, weights)
     ]
-    subjects = subjects or [("most probable class", probabilities.argmax(axis=1))]
+    subjects = subjects or [("most probable class", "0.2", probabilities.argmax(axis=1))]
     ax = ax or new_figure(6, 6).add_subplot()
     prefix = "" if name is None else f"{as_text(name, MOST_NAME_CHARACTERS)}: "
-    for text, k in subjects:
+    for text, color, k in subjects:
         predicted, came_true = probabilities[np.arange(len(truth)), k].astype(float), truth == k
         share = np.average(came_true, weights=weights)
         is_rare = 0 < share < RARE_SHARE
         bins = _by_cases(predicted, weights, n_bins) if is_rare else _by_width(predicted, n_bins)
-        _draw_curve(ax, _summed(bins, predicted, came_true, weights), prefix + text)
+        _draw_curve(ax, _summed(bins, predicted, came_true, weights), prefix + text, color)
         if is_rare:
             _make_logarithmic(ax, share)
     _draw_legend(ax)
@@ -133,17 +142,14 @@ def _positions(labels: Any, classes: Classes) -> Array:
     return np.asarray(locate(read.classes, classes)[read.positions][read.codes])
 
 
-def _chosen(labels: Any, classes: Classes) -> list[int]:
+def _chosen(labels: Any, classes: Classes, truth: Array, weights: Array) -> list[int]:
+    if labels is None and len(classes) != 2:
+        return []
     if labels is None:
-        return [1] if len(classes) == 2 else []
-    is_single = isinstance(labels, str | bytes) or not isinstance(labels, Iterable)
-    labels = [labels] if is_single else list(labels)
-    if len(labels) > MOST_CURVES:
+        return [0 if 0 < weights[truth == 0].sum() < weights[truth == 1].sum() else 1]
+    if len(labels := as_list(labels)) > MOST_CURVES:
         raise ValueError(f"A diagram shows at most {MOST_CURVES} labels. Got {len(labels)}.")
-    positions: list[int] = _positions(labels, classes).tolist() if labels else []
-    if -1 in positions:
-        raise ValueError(f"{labels[positions.index(-1)]!r} is not one of the model's classes.")
-    return positions
+    return class_positions(labels, classes)
 
 
 def _by_width(predicted: Array, n_bins: int) -> Array:
@@ -174,15 +180,19 @@ def _curves(ax: Axes) -> list[Any]:
     return [line for line in ax.lines if line.get_gid() == CURVE_ID]
 
 
-def _draw_curve(ax: Axes, bins: Bins, label: str) -> None:
-    n_drawn = len(_curves(ax))
-    if n_drawn == 0:
+def _draw_curve(ax: Axes, bins: Bins, label: str, color: Any) -> None:
+    if not _curves(ax):
         ax.plot([0, 1], [0, 1], color="0.6", linewidth=1, linestyle="--", zorder=0)
         ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
         ax.set(xlabel="predicted probability", ylabel="observed share, with 95% interval")
-    style = class_style(n_drawn)
-    ax.vlines(bins.predicted, bins.low, bins.high, color=style["color"], linewidth=1, alpha=0.45)
-    ax.plot(bins.predicted, bins.observed, marker="o", ms=4, gid=CURVE_ID, label=label, **style)
+    n = sum(curve.get_color() == color for curve in _curves(ax))
+    style: dict[str, Any] = {
+        "marker": MARKERS[n % len(MARKERS)],
+        "linestyle": DASHES[n % len(DASHES)],
+        "ms": 5,
+    }
+    ax.vlines(bins.predicted, bins.low, bins.high, color=color, linewidth=1, alpha=0.45)
+    ax.plot(bins.predicted, bins.observed, gid=CURVE_ID, label=label, color=color, **style)
 
 
 def _make_logarithmic(ax: Axes, share: float) -> None:

@@ -10,14 +10,14 @@ import numpy as np
 
 from fastgnb._inspect.explanation import (
     Explanation,
-    as_text,
     closing_effects,
     headline,
     largest_first,
     outcome,
     value_text,
 )
-from fastgnb._inspect.figures import AS_TEXT, new_figure, widest_inches
+from fastgnb._inspect.figures import AS_TEXT, class_style, new_figure, widest_inches
+from fastgnb._inspect.text import as_text, names_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,16 +25,20 @@ if TYPE_CHECKING:
 # A bar this many times the median one would hide the others on a linear axis.
 LOG_AXIS_RATIO = 100
 LEAST_AXES_INCHES = 5
-LINE_CHARACTERS = 60
+LINE_CHARACTERS = 70
 
 
 def explanation(
-    explanation: Explanation, max_features: int = 15, *, ax: Axes | None = None
+    explanation: Explanation,
+    max_features: int = 15,
+    *,
+    feature_names: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the largest contributions as bars, then the rest, the priors and any calibration.
 
-    The bars add up to the log-odds in the title, which also gives the probabilities. A bar is
-    hatched where a variance is mostly smoothing.
+    The bars add up to the log-odds in the title, which also gives the probabilities. A bar has the
+    colour of the class that it favours, and is hatched where a variance is mostly smoothing.
 
     Parameters
     ----------
@@ -42,6 +46,8 @@ def explanation(
         What `explain` returned.
     max_features : int, default=15
         How many features get a bar of their own.
+    feature_names : sequence of length n_features, optional
+        Names to show in place of the explanation's.
     ax : Axes, optional
         Where to draw. By default, in a new figure.
 
@@ -56,7 +62,8 @@ def explanation(
     if max_features < 1:
         raise ValueError(f"max_features must be at least 1. Got {max_features}.")
     shown, others = largest_first(e, max_features)
-    names = [f"{as_text(e.feature_names[j], 24)} = {value_text(e, j, 6, 20)}" for j in shown]
+    features = names_for(len(e.feature_names), e.feature_names, feature_names)
+    names = [f"{as_text(features[j], 24)} = {value_text(e, j, 6, 20)}" for j in shown]
     effects = e.contributions[shown].tolist()
     for name, effect in closing_effects(e, others):
         names.append(name)
@@ -66,7 +73,8 @@ def explanation(
     if ax is None:
         ax = new_figure(LEAST_AXES_INCHES, 2.1 + 0.26 * len(names)).add_subplot()
     lengths = np.nan_to_num(effects).clip(-1e200, 1e200)
-    bars = ax.barh(range(len(names)), lengths, color=["C0" if x >= 0 else "C1" for x in lengths])
+    colors = [class_style(e.class_indices[int(x < 0)])["color"] for x in lengths]
+    bars = ax.barh(range(len(names)), lengths, color=colors)
     for bar, j in zip(bars, shown, strict=False):
         if e.mostly_smoothing[j]:
             bar.set(hatch="///", edgecolor="white")

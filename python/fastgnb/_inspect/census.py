@@ -1,0 +1,80 @@
+"""Where a model's training rows lie, as far as its counts and moments tell."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgnb._core.snapshot import Snapshot
+from fastgnb._inspect.terms import bounded
+from fastgnb._state.state import State
+from fastgnb._types import Array
+
+# A feature's range reaches this many standard deviations past the classes' means.
+REACH = 2.5
+
+
+class Census(NamedTuple):
+    """A snapshot, and the counts of the same moment."""
+
+    snapshot: Snapshot
+    present: Array  # by class and feature, the share of the rows that have a value
+    counts: dict[int, Array]  # by categorical or binned feature, laid out as its `LevelTable`
+    mean_weight: float  # of a row
+
+
+def take_census(state: State) -> Census:
+    with state:
+        snapshot, model = state.snapshot(), state.learnt_model()
+        present = np.ones((len(snapshot.classes), snapshot.schema.n_features))
+        if model is None:
+            return Census(snapshot, present, {}, 1.0)
+        statistics, gaps = model.statistics, state.peek("gap_count_")
+        totals = statistics.class_weights.pairs[0, :, :1]
+        if np.shape(gaps) == present.shape:  # assigned attributes may be of another shape
+            present -= gaps / np.where(totals > 0, totals, 1)
+        tables = (each.pairs[:, :, 0].copy() for each in statistics.counts)
+        counts = dict(zip(model.counted_features.tolist(), tables, strict=True))
+        return Census(snapshot, present.clip(0), counts, totals.sum() / max(statistics.n_rows, 1))
+
+
+def unsmoothed(variances: Array, epsilon: Array) -> Array:
+    return np.maximum(variances - epsilon, 0)
+
+
+def is_mostly_smoothing(variances: Array, epsilon: Array) -> Array:
+    return variances < 2 * epsilon
+
+
+class Moments(NamedTuple):
+    """The training values' own, without smoothing, by class and numeric feature."""
+
+    counts: Array
+    means: Array
+    stds: Array
+
+
+def moments_of(census: Census) -> Moments:
+    scorer, numeric = census.snapshot.scorer, census.snapshot.schema.numeric
+    variances = unsmoothed(scorer.densities.variance, scorer.densities.epsilon)
+    counts = census.present[:, numeric] * scorer.priors.count[:, None]
+    return Moments(counts, scorer.densities.mean, np.sqrt(variances))
+
+
+def plausible_ranges(census: Census, classes: Array) -> Array:
+    """For each numeric feature, a low and a high between which these classes surely have rows.
+
+    The range stays within any bounds. Amounts and flags are common, and a bell curve runs far past
+    their ends. So it passes 0, or a flag's 1, only if the moments show that some value did.
+    """
+    counts, means, stds = moments_of(census)
+    is_absent, reach = counts == 0, REACH * stds
+    low, high = (means - reach)[classes].min(axis=0), (means + reach)[classes].max(axis=0)
+    # Of n values that are not negative, one may hold the whole sum. None vary more than that.
+    n_rows = counts / min(census.mean_weight or 1, 1)
+    is_amount = ((stds <= means * np.sqrt(n_rows + 1)) | is_absent).all(axis=0)
+    is_flag = np.isclose(stds**2, means * (1 - means), 1e-9, 0) | is_absent
+    low = np.where(is_amount, low.clip(0), low)
+    high = np.where(is_flag.all(axis=0), high.clip(max=1), high)
+    return bounded(census.snapshot.scorer, np.array([low, high]))
