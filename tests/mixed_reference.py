@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 import numpy as np
-from reference import moments
+from reference import moments, within_variance
 
 
 def level_counts(rows, y, weights, name):
@@ -17,8 +17,18 @@ def level_counts(rows, y, weights, name):
     return levels, np.array([[counts[k, level] for level in levels] for k in sorted(set(y))], float)
 
 
-def joint_log_proba(rows, y, weights, queries, categorical, alpha=1.0):
-    """With var_smoothing=0.01 and per-feature smoothing, which keeps the variances ordinary."""
+def level_shares(counts, alpha, n_classes, level_smoothing):
+    """P(level | class), from counts by class and level. So many classes have weight."""
+    if level_smoothing == "laplace":
+        padded = counts + alpha
+    else:
+        padded = counts + alpha * n_classes * counts.sum(axis=1, keepdims=True) / counts.sum()
+        padded[counts.sum(axis=1) == 0] = padded.sum(axis=0)
+    return padded / padded.sum(axis=1, keepdims=True)
+
+
+def joint_log_proba(rows, y, weights, queries, categorical, model):
+    """With the model's alpha and level_smoothing, and 0.01 of each feature's own variance."""
     classes = sorted(set(y))
     class_weights = [
         [w * (label == k) for label, w in zip(y, weights, strict=True)] for k in classes
@@ -28,18 +38,21 @@ def joint_log_proba(rows, y, weights, queries, categorical, alpha=1.0):
     for name in rows[0]:
         if name in categorical:
             levels, counts = level_counts(rows, y, weights, name)
-            totals = counts.sum(axis=1) + alpha * len(levels)
+            n_classes = sum(map(any, class_weights))
             for i, query in enumerate(queries):
                 if query[name] in levels:
-                    joint[i] += np.log((counts[:, levels.index(query[name])] + alpha) / totals)
+                    shares = level_shares(counts, model.alpha, n_classes, model.level_smoothing)
+                    joint[i] += np.log(shares[:, levels.index(query[name])])
             continue
         values = [math.nan if row[name] is None else row[name] for row in rows]
         _, overall_mean, overall_variance = moments(values, weights)
-        for k, own in enumerate(class_weights if overall_variance else ()):
-            weight, mean, variance = moments(values, own)
+        own = [moments(values, each) for each in class_weights]
+        is_pooled = model.smoothing == "pooled"
+        spread = within_variance(own, overall_variance) if is_pooled else overall_variance
+        for k, (weight, mean, variance) in enumerate(own if overall_variance else ()):
             if weight == 0:
                 mean, variance = overall_mean, overall_variance
-            variance = float(variance + overall_variance / 100)
+            variance = float(variance + spread / 100)
             for i, query in enumerate(queries):
                 if query[name] is not None:
                     squared = (query[name] - float(mean)) ** 2 / variance

@@ -30,27 +30,56 @@ def shared_variance(variances, smoothing):
     return min(varying[-1], max(250_000_000 * typical, Fraction(1, 10**280)))
 
 
+def is_one_value(classes, share):
+    """Whether classes of these (weight, mean, variance) differ from a constant only by rounding."""
+    total = sum(weight for weight, _, _ in classes)
+    overall = sum(weight * mean for weight, mean, _ in classes) / total if total else 0
+    return all(
+        max(variance, (mean - overall) ** 2) <= (share * mean) ** 2
+        for weight, mean, variance in classes
+        if weight
+    )
+
+
+def within_variance(classes, overall_variance):
+    """What pooled smoothing takes a share of."""
+    within = sum(weight * variance for weight, _, variance in classes)
+    return within / sum(weight for weight, _, _ in classes) if within else overall_variance / 10**8
+
+
 def assert_statistics(model, X, y, weights=None):
     """Hold a model's attributes against exact ones, within the documented bounds."""
+    rounding = Fraction(2**-23 if np.asarray(X).dtype == np.float32 else 1e-14)
     X, y = np.asarray(X, float), np.asarray(y)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
     overall = [moments(column.tolist(), weights.tolist()) for column in X.T]
+    masks = [y == label for label in model.classes_]
+    own = [[moments(x[mask].tolist(), weights[mask].tolist()) for mask in masks] for x in X.T]
+    for j, (weight, mean, _) in enumerate(overall):
+        if is_one_value(own[j], rounding):
+            overall[j], own[j] = (weight, mean, 0), [(0, 0, 0)] * len(masks)
     shared = shared_variance([variance for *_, variance in overall], model.smoothing)
+    share = model.var_smoothing
+    if share is None:
+        share = 0.1 if model.smoothing == "pooled" else 1e-9
     assert model.classes_.tolist() == sorted(set(y.tolist()))
-    for k, label in enumerate(model.classes_):
-        own_weights = weights[y == label].tolist()
-        count = sum(map(Fraction, own_weights))
+    for k, mask in enumerate(masks):
+        count = sum(map(Fraction, weights[mask].tolist()))
         assert abs(Fraction(model.class_count_[k]) - count) <= count / 10**10
         for j, (overall_weight, overall_mean, overall_variance) in enumerate(overall):
-            weight, mean, variance = moments(X[y == label, j].tolist(), own_weights)
+            weight, mean, variance = own[j][k]
             if count > 0 and weight == 0:
                 mean, variance = overall_mean, overall_variance
             slack = Fraction(2 * math.ulp(mean) + 1e-12 * math.sqrt(variance)) if variance else 0
+            if overall_variance == 0 and len(set(X[:, j][X[:, j] == X[:, j]])) > 1:
+                slack = Fraction(2 * math.ulp(mean))
             assert abs(Fraction(model.theta_[k, j]) - mean) <= slack, (k, j)
             if model.ddof and weight >= 2:
                 variance *= weight / (weight - 1)
             spread = overall_variance if model.smoothing == "per_feature" else shared
-            variance += Fraction(model.var_smoothing) * spread if overall_weight else 0
+            if model.smoothing == "pooled":
+                spread = within_variance(own[j], Fraction(overall_variance))
+            variance += Fraction(share) * spread if overall_weight else 0
             assert abs(Fraction(model.var_[k, j]) - variance) <= variance / 10**10, (k, j)
 
 

@@ -45,7 +45,8 @@ def named(X, names):
 @pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])
 def test_most_columns_are_wide(messages, estimator):
     rows = named(blobs(300, 3)[0] * [1, 1e9, 1e8], ["ratio", "stamp", "id"])
-    (message,) = messages(estimator(), rows)
+    assert messages(MixedNB(), rows) == []
+    (message,) = messages(estimator(smoothing="capped"), rows)
     assert "drowns out column(s) 'ratio'" in message
     assert "'stamp', 'id' are so much wider" in message
     assert "TunedNB" in message
@@ -91,12 +92,22 @@ def test_smoothing_that_outweighs_a_class():
         np.arange(1000) < 30,
     )
     with pytest.warns(UserWarning, match=r"'town' has 50 levels.* class True has \(30\)") as caught:
-        MixedNB().fit(rows, y)
+        MixedNB(level_smoothing="laplace").fit(rows, y)
     assert len(caught) == 1
     with pytest.warns(UserWarning, match="'size' has 2 levels.*sample_weight"):
         MixedNB().fit([{"size": row["size"]} for row in rows], y, np.full(1000, 1e-3))
     with warnings.catch_warnings(action="error"):
-        MixedNB(alpha=0.1).fit(rows, y)
+        MixedNB(alpha=0.1, level_smoothing="laplace").fit(rows, y)
+        MixedNB().fit(rows, y)
+
+
+def test_gaps_that_cannot_be_learnt(messages):
+    rows = [{"age": i, "income": i if i % 3 else None, "note": None} for i in range(40)]
+    (message,) = messages(MixedNB(missing="learn"), rows)
+    assert "without bins, so the gaps in column(s) 'income' are skipped" in message
+    assert messages(MixedNB(), rows) == []
+    for options in [{"bins": {"income": [9]}}, {"calibration": {"bias": {}}}]:
+        assert messages(MixedNB(missing="learn", **options), rows) == []
 
 
 def test_dead_dimensions_are_not_blamed_on_the_rest():

@@ -27,6 +27,7 @@ def draw(rng, n_rows, is_mixed):
     return [[None if rng.random() < 0.2 else value for value in row] for row in rows]
 
 
+@pytest.mark.filterwarnings("ignore:missing=")
 @pytest.mark.parametrize(
     "model",
     [
@@ -35,12 +36,16 @@ def draw(rng, n_rows, is_mixed):
         MixedNB(alpha=0.5, calibration=CURVE, categorical_features=[3]),
         MixedNB(missing="learn", bins={2: [0.5, 1.2, 7]}, feature_weights={1: 2, 2: 0.3}),
         MixedNB(bins={0: [0], 2: []}, calibration={"bias": {"a": -1}}),
+        MixedNB(level_smoothing="laplace", bins={2: [1]}, bounds={0: (-0.5, None), 2: (0, 1)}),
     ],
     ids=repr,
 )
 def test_the_page_predicts_as_the_model_does(predict_proba, model):
     rng, is_mixed = np.random.default_rng(0), isinstance(model, MixedNB)
-    model.fit(draw(rng, 60, is_mixed), list("abc") * 20).save(file := io.BytesIO())
+    rows = draw(rng, 60, is_mixed)
+    for row in rows[::3]:
+        row[1] = None  # in all of one class
+    model.fit(rows, list("abc") * 20).save(file := io.BytesIO())
     rows = draw(rng, 50, is_mixed) + ([[0.0, "new", 9.0, 1.0]] if is_mixed else [])
     document = json.loads(file.getvalue())
     from_page = [predict_proba(document, row) for row in rows]

@@ -61,9 +61,11 @@ MODELS = {
         X, Y
     ),
     "mixed, all numbers": lambda: MixedNB(alpha=0.5).fit(X, Y).decay(0.1),
+    "bounded": lambda: GaussianNB(bounds={0: (-1, 1), 2: (0, np.inf)}).fit(X, Y),
 }
 
 
+@pytest.mark.filterwarnings("ignore:The new var_smoothing")
 @pytest.mark.parametrize("name", MODELS)
 def test_as_if_never_saved(reload, name):
     model = MODELS[name]()
@@ -74,6 +76,19 @@ def test_as_if_never_saved(reload, name):
     for each in (model, twin):
         each.learn_one(rows[0], 0).partial_fit(rows, [0, 1, 2])
     assert_identical(twin, model, X)
+
+
+@pytest.mark.parametrize(
+    ("change", "remedy"), [({"feature_weights": [1, 0, 2]}, "decay"), ({"bins": {0: [1]}}, "fit")]
+)
+def test_saving_a_parameter_that_is_not_yet_in_effect(path, change, remedy):
+    model = MixedNB().fit(X, Y).set_params(**change)
+    with pytest.warns(UserWarning, match=f"new {min(change)} will take effect .* call {remedy}"):
+        model.save(path)
+    assert_identical(fastgnb.load(path), model, X)
+    with warnings.catch_warnings(action="error"):
+        (model.decay(1) if remedy == "decay" else model.fit(X, Y)).save(path)
+    assert_identical(fastgnb.load(path), MixedNB(**change).fit(X, Y), X)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +170,7 @@ def test_a_resaved_file(path):
         (lambda data: b"[" * 10**6, "nested too deeply|truncated"),
         (lambda data: b"[1]", "not a fastgnb model"),
         (lambda data: pickle.dumps(GaussianNB()), "not UTF-8"),
-        (lambda data: data.replace(b'"version": 3', b'"version": 4'), "version 4, newer"),
+        (lambda data: data.replace(b'"version": 4', b'"version": 5'), "version 5, newer"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [NaN'), "NaN is not standard"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [1e999'), "not finite"),
         (lambda data: data.replace(b'"count": [2.0', b'"count": [-2.0'), "negative"),

@@ -28,7 +28,7 @@ def old_words(n, **options):
 
 
 def test_levels_that_no_longer_come():
-    model = old_words(10_000)
+    model = old_words(10_000, level_smoothing="laplace")
     for step in range(2000):
         is_spam = step % 10 == 0
         model.decay(0.95).learn_one({"word": "spam" if is_spam else "ham"}, int(is_spam))
@@ -100,6 +100,22 @@ def test_features_that_turned_constant(by_row, constant):
     assert model.epsilon_ == pytest.approx(recent.epsilon_)
 
 
+@pytest.mark.parametrize("constant", [[0.0], [0.3], [0.3, 0.1 + 0.2]])
+@pytest.mark.parametrize(("factor", "n_batches"), [(0.5, 50), (1e-9, 1)])
+def test_a_faded_feature_has_no_say_under_pooled_smoothing(constant, factor, n_batches):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+
+    def batch(rest):
+        return np.column_stack([rng.normal(y), rest])
+
+    model = MixedNB().fit(batch(y * rng.normal(5, 9, 40)), y)
+    for _ in range(n_batches):
+        model.decay(factor).partial_fit(X := batch(rng.choice(constant, 40)), y)
+    assert_allclose(model.predict_proba(X), model.predict_proba(X * [1, np.nan]), 1e-12)
+    assert_array_equal(model.predict(X.astype(np.float32)), model.predict(X))
+    assert model.learn_one([0, 7], 0).predict_one([1, 7]) == 0
+
+
 def test_a_feature_that_varies_again_counts_for_the_cap():
     model, rng = GaussianNB(), np.random.default_rng(0)
     for width in [1] + [0] * 60 + [1e-6] * 60:
@@ -133,13 +149,14 @@ def test_features_that_vary_keep_their_weighted_moments():
 
 
 @pytest.mark.parametrize("copy", [through_a_file, through_a_pickle, MixedNB.merge])
-def test_a_copy_forgets_when_the_original_would(copy):
-    model, twin = MixedNB(), MixedNB()
+@pytest.mark.parametrize("smoothing", ["capped", "pooled"])
+def test_a_copy_forgets_when_the_original_would(copy, smoothing):
+    model, twin = MixedNB(smoothing=smoothing), MixedNB(smoothing=smoothing)
     for i, (X, y) in enumerate(stream(50, 0)):
         rows = [[*row, f"batch {i}x"] for row in X.tolist()]
         model.decay(0.5).partial_fit(rows, y, [0, 1])
         twin = copy(twin.decay(0.5).partial_fit(rows, y, [0, 1]))
         assert_array_equal(twin.categories_[0], model.categories_[0])
         assert_allclose(twin.var_, model.var_, 1e-12)
-    assert model.epsilon_ > 1e-9
+    assert model.epsilon_ > 1e-9 if smoothing == "capped" else not model.var_[:, 2:].any()
     assert len(model.categories_[0]) < 40

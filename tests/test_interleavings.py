@@ -53,13 +53,16 @@ class Story:
         X = np.array([[row["a"], row["b"]] for row in self.rows])
         y, w, joint = np.array(self.labels), np.array(self.weights), []
         widest = np.average((X - np.average(X, 0, w)) ** 2, 0, w).max()
+        means = np.array([np.average(X, 0, w * (y == k)) for k in y])
+        spread = np.average((X - means) ** 2, 0, w) if self.is_mixed else widest
         levels = np.array([row.get("c", "r") for row in self.rows])
         for own in (w * (y == k) for k in np.unique(y)):
             mean, total = np.average(X, 0, own), own.sum()
             divisor = total - self.applied["ddof"] * (total >= 2)
-            variance = own @ (X - mean) ** 2 / divisor + self.applied["var_smoothing"] * widest
+            variance = own @ (X - mean) ** 2 / divisor + self.applied["var_smoothing"] * spread
             squares = ([QUERY["a"], QUERY["b"]] - mean) ** 2 / variance
-            share = (own[levels == "r"].sum() + 1) / (total + len(set(levels)))
+            added = len(set(y)) * total / w.sum()
+            share = (own[levels == "r"].sum() + added) / (total + added * len(set(levels)))
             cost = (np.log(2 * np.pi * variance) + squares).sum() / 2
             joint.append(np.log(total / w.sum() * share) - cost)
         return np.array(joint)
@@ -153,6 +156,7 @@ STEPS = ["learn_one"] * 5 + ["decay"] * 3 + [
 ]  # fmt: skip
 
 
+@pytest.mark.filterwarnings("ignore:The new .* next update")
 @pytest.mark.parametrize("estimator", [GaussianNB, MixedNB])
 @given(st.integers(0, 2**32))
 def test_any_order_of_calls(estimator, seed):

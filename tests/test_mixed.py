@@ -19,7 +19,7 @@ import fastgnb
 from fastgnb import GaussianNB, MixedNB
 
 COLOURS, LABELS = list("rrrggb"), list("AAAABB")
-P_A = [0.851064, 0.588235, 0.416667, 0.666667, 0.666667]
+P_A = [13 / 15, 7 / 12, 4 / 9, 2 / 3, 2 / 3]
 
 
 def column(values, name="colour"):
@@ -41,9 +41,18 @@ def test_one_column():
     assert_array_equal(model.category_count_[0], [[0, 1, 3], [1, 1, 0]])
 
 
-def test_a_gap_counts_for_the_prior_only():
-    model = MixedNB().fit(column([None, *COLOURS[1:]]), LABELS)
-    assert_p_a(model, [0.833333, 0.625, 0.454545, 0.666667, 0.666667])
+def test_laplaces_rule():
+    model = MixedNB(level_smoothing="laplace").fit(column(COLOURS), LABELS)
+    assert_p_a(model, [0.851064, 0.588235, 0.416667, 0.666667, 0.666667])
+
+
+@pytest.mark.parametrize(
+    ("level_smoothing", "expected"),
+    [("laplace", [5 / 6, 5 / 8, 5 / 11]), ("proportional", [16 / 19, 44 / 71, 8 / 17])],
+)
+def test_a_gap_counts_for_the_prior_only(level_smoothing, expected):
+    model = MixedNB(level_smoothing=level_smoothing).fit(column([None, *COLOURS[1:]]), LABELS)
+    assert_p_a(model, [*expected, 2 / 3, 2 / 3])
 
 
 def test_a_level_without_weight_is_unseen():
@@ -80,16 +89,20 @@ def watermelons():
 
 def test_watermelons():
     rows, labels = watermelons()
-    proba = MixedNB().fit(rows, labels).predict_proba(rows[:1])
+    laplace = MixedNB(smoothing="capped", level_smoothing="laplace")
+    proba = laplace.fit(rows, labels).predict_proba(rows[:1])
     assert_allclose(proba, [[0.00227783, 0.99772217]], atol=1e-8)
-    textbook = MixedNB(alpha=1e-12, ddof=1).fit(rows, labels)
+    textbook = MixedNB(alpha=1e-12, var_smoothing=0, ddof=1).fit(rows, labels)
     joint = np.exp(textbook.predict_joint_log_proba(rows[:1]))
     assert_allclose(joint, [[6.858424e-05, 0.05237872]], rtol=1e-6)
 
 
 def test_numbers_alone_give_the_gaussian_model():
     X, y = blobs()
-    assert_identical(MixedNB().fit(X, y), GaussianNB(missing="ignore").fit(X, y), X)
+    gaussian = GaussianNB(missing="ignore")
+    assert_identical(MixedNB(smoothing="capped").fit(X, y), gaussian.fit(X, y), X)
+    gaussian.set_params(smoothing="pooled", var_smoothing=None)
+    assert_identical(MixedNB().fit(X, y), gaussian.fit(X, y), X)
 
 
 def by_column(rows):
@@ -147,17 +160,16 @@ def learn_in_parts(model, how, batches, classes):
     st.sampled_from(["partial_fit", "fit_batches", "merge", "learn_one"]),
     st.integers(1, 25),
     st.sampled_from([1.0, 1e-3, 20.0]),
+    st.sampled_from([{}, {}, {"smoothing": "per_feature", "level_smoothing": "laplace"}]),
 )
-def test_any_split_gives_the_reference(container, data, queries, how, batch_size, alpha):
+def test_any_split_gives_the_reference(container, data, queries, how, batch_size, alpha, modes):
     module, make = CONTAINERS[container]
     if module:
         pytest.importorskip(module)
     hold = from_library(module, make) if module else make
     rows, y, weights = map(list, zip(*data, strict=True))
     weights[::batch_size] = [1] * len(weights[::batch_size])  # no batch is weightless
-    model = MixedNB(
-        categorical_features=["code"], alpha=alpha, smoothing="per_feature", var_smoothing=0.01
-    )
+    model = MixedNB(categorical_features=["code"], alpha=alpha, var_smoothing=0.01, **modes)
     if how == "learn_one":
         for row, label, weight in zip(rows, y, weights, strict=True):
             model.learn_one(row, label, weight)
@@ -173,7 +185,7 @@ def test_any_split_gives_the_reference(container, data, queries, how, batch_size
         expected_levels, expected_counts = mixed_reference.level_counts(rows, y, weights, name)
         assert levels.tolist() == expected_levels
         assert_array_equal(counts, expected_counts)
-    joint = mixed_reference.joint_log_proba(rows, y, weights, queries, CATEGORICAL, alpha)
+    joint = mixed_reference.joint_log_proba(rows, y, weights, queries, CATEGORICAL, model)
     assert_allclose(model.predict_joint_log_proba(hold(queries)), joint, rtol=1e-11, atol=1e-12)
     evidence = np.logaddexp.reduce(joint, axis=1)
     assert_allclose(model.score_samples(hold(queries)), evidence, rtol=1e-11, atol=1e-12)
@@ -294,8 +306,11 @@ def test_a_bad_batch_changes_nothing(rows, message):
 
 
 @pytest.mark.parametrize(
-    "parameters", [{"alpha": 0}, {"alpha": "1"}, {"alpha": np.inf}, {"categorical_features": [0.5]}]
-)
+    "parameters",
+    [{"alpha": 0}, {"alpha": "1"}, {"alpha": np.inf}, {"categorical_features": [0.5]},
+     {"level_smoothing": "m"}, {"level_smoothing": None}, {"smoothing": "pool"},
+     {"var_smoothing": "auto"}],
+)  # fmt: skip
 def test_bad_parameters(parameters):
     with pytest.raises(ValueError, match=f"'{next(iter(parameters))}' parameter of MixedNB"):
         MixedNB(**parameters).fit(column(COLOURS), LABELS)

@@ -1,5 +1,6 @@
 """Every release must open these files, whole. Never regenerate them."""
 
+import io
 import pickle
 
 import numpy as np
@@ -29,6 +30,7 @@ def test_version_1(released):
         "missing": "ignore",
         "calibration": None,
         "feature_weights": None,
+        "bounds": None,
     }
     assert model.feature_names_in_.tolist() == ["length", "links"]
     assert_array_equal(model.class_count_, [3, 2])
@@ -61,7 +63,7 @@ def test_version_1_keeps_its_smoothing(released):
 )
 def test_a_version_1_subclass_that_never_set_its_smoothing(in_class, expected):
     state = pickle.loads((ROOT / "tests/fixtures/v1-defaults.pickle").read_bytes()).__getstate__()
-    del state["smoothing"], state["calibration"], state["feature_weights"]
+    del state["smoothing"], state["calibration"], state["feature_weights"], state["bounds"]
     state["_state"]["version"] = 1
     model = fastgnb.GaussianNB.__new__(type("Subclass", (fastgnb.GaussianNB,), in_class))
     model.__setstate__(state)
@@ -112,3 +114,77 @@ def test_version_3_mixed(released):
     probabilities = model.predict_proba([{"x": x, "colour": "r"} for x in (5, 6, None)])
     assert_allclose(probabilities[:, 0], [0.695652, 0.533333, 0.363636], atol=1e-6)
     assert model.learn_one({"x": 9}, "A").gap_count_.tolist() == [[0, 1], [1, 0]]
+
+
+def unpickled(name):
+    return pickle.loads((ROOT / "tests" / "fixtures" / f"{name}.pickle").read_bytes())
+
+
+def assert_old_defaults(model):
+    assert (model.smoothing, model.var_smoothing) == ("capped", 1e-9)
+    assert (model.level_smoothing, model.bounds) == ("laplace", None)
+
+
+@pytest.mark.parametrize("name", ["v2-gaps", "v3-mixed"])
+def test_old_mixed_models_keep_their_defaults(released, name):
+    assert_old_defaults(released(name).decay(1))
+
+
+def test_a_version_3_subclass():
+    state = unpickled("v3-mixed").__getstate__()
+    del state["level_smoothing"], state["bounds"]
+    state["_state"]["version"] = 3
+    model = fastgnb.MixedNB.__new__(type("Subclass", (fastgnb.MixedNB,), {}))
+    model.__setstate__(state)
+    assert_old_defaults(model)
+
+
+def test_version_3_counts_rounding_until_its_next_update(released):
+    model, file = released("v3-rounding"), io.BytesIO()
+    pickle.loads(pickle.dumps(model)).save(file)
+    queries = [[3, 0.3, np.nan, np.nan], [np.nan, np.nan, np.float32(0.3), np.nan]]
+    for each in (model, fastgnb.load(io.BytesIO(file.getvalue()))):
+        assert_allclose(each.predict_proba(queries)[:, 0], [0.9350308308713361, 0.25])
+        assert_allclose(each.decay(1).predict_proba(queries)[:, 0], [0.5, 0.75])
+
+
+def test_version_3_keeps_the_features_of_its_integer_keys(released):
+    model, values = released("v3-keys"), [[0, 7, 1.0], [2, 7, 2.0], [4, 8, 2.0], [6, 7, 4.0]]
+    rows = [dict(zip((1, 2, 3), row, strict=True)) for row in values]
+    expected = [0.9758556263058265, 0.9502286572433642, 0.0728442364059492, 0.000583906415211271]
+    assert_allclose(model.predict_proba(rows)[:, 0], expected)
+    assert model.learn_one(rows[0], "A").feature_weights_.tolist() == [2, 1, 0.5]
+    assert_allclose(model.fit(rows, list("AABB")).predict_proba(rows)[:, 0], expected)
+
+
+def test_version_3_river():
+    river = pytest.importorskip("fastgnb.river", exc_type=ImportError)
+    assert_old_defaults(model := unpickled("v3-river"))
+    assert model.predict_proba_one({"c": "g", "size": 3})["A"] == pytest.approx(0.5852045988902339)
+    model = river.load(ROOT / "tests/fixtures/v3-rounding.json")
+    assert model.predict_proba_one({2: np.float32(0.3)})["A"] == pytest.approx(0.25)
+
+
+def test_version_3_tuned():
+    tuned = unpickled("v3-tuned")
+    probabilities = tuned.predict_proba([{"x": 1, "c": "q"}, {"x": 5, "c": "r"}])
+    assert_allclose(probabilities[:, 1], [0.22302296889703974, 0.9707605754106725])
+    assert tuned.best_estimator_.level_smoothing == "laplace"
+    for each in (tuned, unpickled("v3-tuned-unfitted")):
+        assert_old_defaults(each.estimator)
+        assert each.get_params()["estimator__level_smoothing"] == "laplace"
+
+
+def test_version_4_gaussian(released):
+    model = released("v4-gaussian")
+    assert model.predict_proba_one([1e6])["high"] == pytest.approx(0.999665, abs=1e-6)
+    assert model.learn_one([1], "low").predict_proba_one([1e6]) == model.predict_proba_one([5])
+
+
+def test_version_4_mixed(released):
+    model = released("v4-mixed")
+    assert (model.var_smoothing, model.level_smoothing) == (None, "proportional")
+    assert_allclose(model.var_[:, 0], [1 + 11 / 30, 9 + 11 / 30])
+    assert model.predict_proba_one({"colour": "r"})["A"] == pytest.approx(13 / 15)
+    assert model.predict_proba_one({"share": np.float32(0.3)})["A"] == pytest.approx(8 / 9)
+    assert model.predict_proba_one({"size": 99}) == model.predict_proba_one({"size": 10})

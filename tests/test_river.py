@@ -58,7 +58,7 @@ def test_a_stream_gives_the_model_of_its_matrix(cls, rows, query):
         return np.array([x.get(name) for name in NAMES], float)
 
     xs, y, weights = zip(*rows, strict=True)
-    expected = fastgnb.GaussianNB(missing="ignore", var_smoothing=0.1)
+    expected = fastgnb.GaussianNB(missing="ignore", var_smoothing=0.1, smoothing=cls().smoothing)
     expected.fit([vector(x) for x in xs], y, weights)
     model = learnt(cls(var_smoothing=0.1), rows)
     for each in (model, pickle.loads(pickle.dumps(model))):
@@ -82,7 +82,7 @@ def test_empty_rows_count_for_their_classes(cls):
 def test_text_and_booleans_are_levels():
     rows = [({"c": c}, y) for c, y in zip("rrrggb", "AAAABB", strict=True)]
     model = learnt(MixedNB(), rows)
-    assert model.predict_proba_one({"c": "r", "new": "x"})["A"] == pytest.approx(0.851064, 1e-6)
+    assert model.predict_proba_one({"c": "r", "new": "x"})["A"] == pytest.approx(13 / 15)
     assert model.predict_proba_one({"c": "unseen"})["A"] == pytest.approx(2 / 3)
     learnt(model, [({"flag": True}, "A"), ({"flag": False}, "B")])
     assert model.predict_proba_one({"flag": True})["A"] == pytest.approx(10 / 13)
@@ -247,7 +247,7 @@ def test_clone(cls):
     expected = learnt(cls(ddof=1, var_smoothing=0.5), stream())
     assert twin.predict_proba_one(x) == pytest.approx(expected.predict_proba_one(x))
     twin.learn_one({"new": 1}, 7)
-    assert model.classes_.tolist() == [0, 1, 2] and model.var_smoothing == 1e-9
+    assert model.classes_.tolist() == [0, 1, 2] and model.var_smoothing == cls().var_smoothing
 
 
 @both

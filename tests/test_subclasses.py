@@ -36,7 +36,8 @@ def with_log_proba(base):
 @pytest.mark.parametrize("data", [X, ROWS], ids=["array", "named"])
 def test_overrides_give_what_they_give_in_sklearn(base, subclass, data):
     naive_bayes = pytest.importorskip("sklearn.naive_bayes")
-    ours, theirs = subclass(base)().fit(data, Y), subclass(naive_bayes.GaussianNB)().fit(X, Y)
+    ours = subclass(base)(smoothing="capped").fit(data, Y)
+    theirs = subclass(naive_bayes.GaussianNB)().fit(X, Y)
     for method in METHODS:
         assert_allclose(getattr(ours, method)(data), getattr(theirs, method)(X), atol=1e-10)
     assert ours.score(data, Y) == theirs.score(X, Y)
@@ -57,6 +58,9 @@ def test_what_cannot_follow_an_overridden_joint():
         model.explain(X[0])
     with pytest.raises(ValueError, match=r"NaN.*column 0, row 0"):
         model.predict(X * np.nan)
+    model.set_params(bounds={0: (0, 1)}).decay(1).score_samples(X)
+    with pytest.raises(TypeError, match="bounds cannot be applied"):
+        model.predict(X)
 
 
 @pytest.mark.parametrize("name", ["_partial_fit", "_update_mean_variance", "_check_X"])

@@ -35,7 +35,8 @@ def saved_and_loaded(model):
     ],
 )
 def test_worked_example(options, more, expected):
-    model = MixedNB(bins={0: [5]}, **options).fit(X6 + [[nan]] * more, Y6 + ["B"] * more)
+    model = MixedNB(bins={0: [5]}, level_smoothing="laplace", **options)
+    model.fit(X6 + [[nan]] * more, Y6 + ["B"] * more)
     queries = [[5.0], [6.0], [nan]]
     assert_allclose(model.predict_proba(queries)[:, 0], expected, atol=1e-6)
     assert_allclose([model.predict_proba_one(x)["A"] for x in queries], expected, atol=1e-6)
@@ -71,7 +72,12 @@ def textbook(rows, labels, weights, query, options):
                 counts.pop(None, None)
                 if level(name, value) not in counts:
                     continue
-                term = math.log((counts[level(name, value)] + 1) / (counts.total() + len(counts)))
+                added = 1
+                if options["level_smoothing"] == "proportional":
+                    counted = weights[[level(name, each) is not None for each in column]].sum()
+                    added = len(set(labels)) * counts.total() / counted
+                on_level = counts[level(name, value)] + added
+                term = math.log(on_level / (counts.total() + added * len(counts)))
             elif value is not None:
                 present = [each is not None for each in column]
                 x, w = np.array(column, float)[present], own[present]
@@ -120,6 +126,7 @@ def by_decay(options, rows, labels, weights):
     return pickle.loads(pickle.dumps(model.partial_fit(rows[-5:], labels[-5:], None, weights[-5:])))
 
 
+@pytest.mark.filterwarnings("ignore:missing=")
 @given(st.integers(0, 2**32), st.sampled_from([by_fit, by_rows, by_merging, by_decay]))
 def test_against_the_textbook(seed, learn):
     rng = np.random.default_rng(seed)
@@ -131,6 +138,7 @@ def test_against_the_textbook(seed, learn):
     weights = rng.choice([0.5, 1, 3], len(rows)).tolist()
     options = {
         "var_smoothing": 0,
+        "level_smoothing": str(rng.choice(["proportional", "laplace"])),
         "missing": str(rng.choice(["ignore", "learn"])),
         "bins": {"d": [1, 2, 4.5, 9][: rng.integers(5)]} | ({"b": [-1, 0.5]} if seed % 2 else {}),
         "feature_weights": {name: rng.choice([0, 0.3, 1, 2.5]) for name in "abcd"[: seed % 5]},
@@ -221,6 +229,8 @@ def test_a_column_that_starts_as_gaps():
 def test_parameters_that_change():
     model = MixedNB(bins={0: [5]}).fit([*X6, [nan]], [*Y6, "B"])
     model.set_params(missing="learn").decay(1)
+    assert model.predict_proba_one([nan])["A"] == pytest.approx(8 / 21)
+    model.set_params(level_smoothing="laplace").decay(1)
     assert model.predict_proba_one([nan])["A"] == pytest.approx(4 / 11)
     model.set_params(feature_weights=[0]).decay(1)
     assert model.predict_proba_one([nan])["A"] == pytest.approx(4 / 7)
@@ -248,6 +258,7 @@ def test_edits_keep_the_weights():
         ({"feature_weights": {"a": 1, 0: 2}}, "'a' twice"),
         *(({"bins": b}, "'bins' parameter")
           for b in (5, [1], {"a": 5}, {"a": [2, 1]}, {"a": [1, 1]}, {"a": [nan]}, {"a": ["1"]})),
+        ({"bins": {"a": [-np.inf, 2, np.inf]}}, "drop any -inf and inf"),
         ({"bins": {2: [1]}}, "2, but X has 2 features"),
         ({"bins": {"c": [1]}}, "'c', which is categorical"),
         ({"bins": {"a": [1]}, "categorical_features": ["a"]}, "'a', which is categorical"),
@@ -264,7 +275,9 @@ def test_gaussians_cannot_learn_gaps():
         GaussianNB(missing="learn").fit(D, D_LABELS)
 
 
-@pytest.mark.parametrize("options", [{"feature_weights": [1, 2]}, {"bins": {0: [1]}}])
+@pytest.mark.parametrize(
+    "options", [{"feature_weights": [1, 2]}, {"bins": {0: [1]}}, {"bounds": {0: (0, 1)}}]
+)
 def test_positions_cannot_follow_another_order(options):
     first = MixedNB(**options).learn_one({"a": 1, "b": 2}, 0)
     with pytest.raises(ValueError, match=f"give {min(options)} by name"):
@@ -289,11 +302,3 @@ def test_edges_in_an_array_are_watched():
     edges[0] = 6
     with pytest.raises(ValueError, match="bins cannot change"):
         model.learn_one([1], "A")
-
-
-def test_an_integer_is_a_position_in_every_parameter():
-    frame = pytest.importorskip("pandas").DataFrame([[1, 2, 3], [2, 3, 4]], columns=[1, 0, 70])
-    model = MixedNB(bins={0: [1]}, feature_weights={0: 2, 70: 3}, categorical_features=[1])
-    assert model.fit(frame, [0, 1]).is_binned_.tolist() == [True, False, False]
-    assert model.is_categorical_.tolist() == [False, True, False]
-    assert model.feature_weights_.tolist() == [2, 1, 3]

@@ -62,6 +62,7 @@ cdef struct Smoothing:
     double floor  # the least that a positive variance or epsilon may be
     double rounding  # values that differ by less than this share of their size count as one
     const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
+    const double* only_values  # (width,): finite for those that the next decay finds dead; or NULL
 
 cdef enum:
     # Classes are pooled in a tree, so that a change to one takes few steps. Each node has this

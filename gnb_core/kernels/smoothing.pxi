@@ -167,6 +167,9 @@ cdef inline bint find_constants(
         j = j_vector * LANES
         pooled = load_moment(root + j, width)
         variance, dead = pooled.variance, load(smoothing.is_dead + j) if drops_dead else zero()
+        if drops_dead and smoothing.only_values != NULL:
+            dead = if_less(
+                magnitude(load(smoothing.only_values + j)), splat(INFINITY), splat(1.0), dead)
         # The most variance that could be left within the classes if each were constant.
         most = share * multiply_add(pooled.mean.high, pooled.mean.high, variance)
         if lanes_less(pooled.weight.low, if_less(zero(), variance, most, zero())):

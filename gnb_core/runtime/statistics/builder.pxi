@@ -36,7 +36,8 @@ cdef class ScorerBuilder:
                  const double[::1] level_weights=None, bounds=None, bint is_exact=False):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
-                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL)
+                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL,
+                                   NULL)
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
         self.is_proportional, self.is_exact, self.bins = is_proportional, is_exact, statistics.bins
@@ -102,6 +103,7 @@ cdef class ScorerBuilder:
         self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
         self.smoothing.rounding = 0 if self.is_exact else rounding_share(statistics.is_float32)
         self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
+        self.smoothing.only_values = statistics.round.values if statistics.is_round_over() else NULL
         learning.smooth(
             &statistics.numeric.arrays, &self.smoothing, priors.counts, changed, &densities.arrays)
         self.last_version = statistics.version

@@ -118,6 +118,7 @@ cdef class Statistics:
     cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
                         double weight, bint skip_gaps) noexcept
     cdef int join_rounds(self, Statistics other) except -1
+    cdef bint is_round_over(self) noexcept
     cdef void end_round(self, double alpha) noexcept
     cdef double limited(self, double factor) noexcept
     cpdef int decay(self, double factor, double alpha) except -1

@@ -183,6 +183,9 @@ cdef class Statistics:
             self.round.note_moments(&other.numeric.arrays)
         return 0
 
+    cdef bint is_round_over(self) noexcept:
+        return self.round is not None and self.round.old_weight < NEGLIGIBLE * self.total_weight()
+
     cdef void end_round(self, double alpha) noexcept:
         cdef Py_ssize_t j, n_levels = 0, n_unseen = 0
         cdef double least = NEGLIGIBLE * min(alpha, self.total_weight()) / self.counts_decay
@@ -207,7 +210,7 @@ cdef class Statistics:
         if factor < 1 and self.round is None:
             self.round = DecayRound(
                 self.total_weight(), np.full(self.numeric.arrays.n_features, NO_VALUE), 0)
-        elif factor < 1 and self.round.old_weight < NEGLIGIBLE * self.total_weight():
+        elif factor < 1 and self.is_round_over():
             self.end_round(alpha)
         factor = self.limited(factor)
         if min(self.moments_decay, self.counts_decay) * factor < LEAST_PENDING_DECAY:

@@ -74,7 +74,8 @@ class Model(NamedTuple):
         settings = self.settings
         if settings.bins or settings.bounds:
             settings.check_numeric(self.schema)
-        weights = self._weights() if settings.bins or settings.feature_weights else (None, None)
+        is_weighted = settings.bins or settings.feature_weights
+        gaussian_weights, level_weights = self._weights() if is_weighted else (None, None)
         bounds = settings.bounds_for(self.schema)
         return ScorerBuilder(
             self.statistics,
@@ -86,7 +87,8 @@ class Model(NamedTuple):
             settings.missing,
             settings.alpha,
             settings.level_smoothing == "proportional",
-            *weights,
+            gaussian_weights,
+            level_weights,
             None if bounds is None else bounds[:, self.schema.numeric],
             settings.is_exact,
         )

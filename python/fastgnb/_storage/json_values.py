@@ -105,7 +105,7 @@ CODECS: dict[str, Codec] = {
     **dict.fromkeys(["old_weight", "n_values", "value", "dead"], _NUMBERS),
     **dict.fromkeys(["count", "count_low", *PLANES], _NUMBERS),
     **dict.fromkeys(["classes", "classes_"], Codec(encode_classes, decode_classes)),
-    **dict.fromkeys(["feature_names", "levels"], _LABELS),
+    **dict.fromkeys(["feature_names", "levels", "categorical_features"], _LABELS),
     **dict.fromkeys(["n_features_in_", "rows"], Codec(int, _read_whole_number)),
     **dict.fromkeys(["priors", "bias", "feature_weights"], Codec(_write_keyed, _read_keyed)),
     **dict.fromkeys(
