@@ -134,3 +134,79 @@ def test_long_names_stay_on_the_figure():
         for artist in (ax.title, ax.xaxis.label, *ax.get_yticklabels(), *ax.figure.legends):
             box = artist.get_window_extent()
             assert 0 <= box.x0 <= box.x1 <= ax.figure.bbox.x1
+
+
+def texts(artists):
+    return [each.get_text() for each in artists]
+
+
+def test_curves_stay_where_amounts_can_be():
+    amounts = np.random.default_rng(0).lognormal(5, 2, (400, 2))
+    model = MixedNB(bounds={1: (10, 500)}).fit(amounts, np.arange(400) % 2)
+    for draw in (fastgnb.plot.densities, fastgnb.plot.effects):
+        free, bounded = (ax.lines[0].get_xdata() for ax in draw(model))
+        assert free[0] == 0 and free[-1] < amounts[:, 0].max()
+        assert (bounded[0], bounded[-1]) == (10, 500)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_levels_are_shown_and_features_without_weight_are_not():
+    rows = [{"few": f"f{i % 35}", "dropped": i, "many": f"m{i % 99}"} for i in range(200)]
+    model = MixedNB(feature_weights={"dropped": 0}).fit(rows, np.arange(200) % 2)
+    few, many = fastgnb.plot.densities(model)
+    assert len(few.get_yticklabels()) == 35
+    assert many.get_xlabel() == "the 24 commonest of 99 levels"
+    assert [len(ax.get_xticklabels()) for ax in fastgnb.plot.effects(model)] == [35, 24]
+    model.set_params(feature_weights=[0, 0, 0]).decay(1)
+    assert fastgnb.plot.effects(model)[1].get_xlabel().startswith("weight 0")
+
+
+def test_effects_are_the_models_on_one_scale():
+    rows = [{"colour": c, "size": s} for c, s in zip("rrrggb", [0, 2, 0, 2, 4, 6], strict=True)]
+    model = MixedNB().fit(rows, list("AAAABB"))
+    colours, sizes = fastgnb.plot.effects(model)
+    assert texts(colours.get_xticklabels()) == ["r", "g", "b"]
+    effects, strip = np.reshape([bar.get_height() for bar in colours.patches], (2, 3))
+    np.testing.assert_allclose(np.exp(effects), [4 / 13, 10 / 7, 5 / 2])
+    np.testing.assert_allclose(strip / strip[2], [3, 2, 1])
+    x, y = sizes.lines[0].get_data()
+    np.testing.assert_allclose(y, 4 * (x - 3) / 1.1, atol=1e-12)
+    assert colours.get_ylim() == sizes.get_ylim()
+
+
+def test_a_class_keeps_its_colour_and_some_can_be_picked():
+    X, y = blobs(700, 2, 32)
+    model, plot, to_rgba = GaussianNB().fit(X, y), fastgnb.plot, matplotlib.colors.to_rgba
+    legend = plot.densities(model)[0].figure.legends[0]
+    assert len(legend.texts) == 6 and "of 32" in legend.get_title().get_text()
+    everything = [line.get_color() for line in plot.densities(model, labels=range(32))[0].lines]
+    assert len(set(map(to_rgba, everything))) == 32
+    expected = [everything[21], everything[1]]
+    for lines in (
+        plot.densities(model, labels=[21, 1])[0].lines,
+        plot.effects(model, label=[21, 1])[0].lines[:2],
+        plot.calibration(model, X, y, labels=[21, 1]).lines[1:],
+    ):
+        assert [line.get_color() for line in lines] == expected
+    for bar in plot.explanation(model.explain(X[0], 21, 1)).patches:
+        assert bar.get_facecolor() == to_rgba(expected[int(bar.get_width() < 0)])
+    with pytest.raises(ValueError, match="99 is not one of"):
+        plot.densities(model, labels=99)
+
+
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_the_reliability_diagram_is_of_the_rare_class(rare):
+    X, y = blobs(100, 2, 5)
+    y = np.where(y == 0, rare, "m")
+    ax = fastgnb.plot.calibration(GaussianNB().fit(X, y), X, y)
+    assert texts(ax.get_legend().texts) == [f"class {rare}"]
+
+
+def test_names_for_a_model_that_has_none():
+    model, names = GaussianNB().fit(*blobs(50, 2, 2)), np.array(["goal", r"$\nosuch{$"])
+    for draw in (fastgnb.plot.densities, fastgnb.plot.effects):
+        (ax,) = draw(model, names[1], feature_names=names)
+        ax.figure.draw_without_rendering()
+        assert ax.get_title() == names[1]
+    ax = fastgnb.plot.explanation(model.explain([7, 7]), feature_names=names)
+    assert "goal = 7" in texts(ax.get_yticklabels())

@@ -40,7 +40,7 @@ def take_census(state: State) -> Census:
 
 
 def unsmoothed(variances: Array, epsilon: Array) -> Array:
-    return np.maximum(variances - epsilon, 0)
+    return np.asarray(np.maximum(variances - epsilon, 0))
 
 
 def is_mostly_smoothing(variances: Array, epsilon: Array) -> Array:
@@ -63,7 +63,7 @@ def moments_of(census: Census) -> Moments:
 
 
 def plausible_ranges(census: Census, classes: Array) -> Array:
-    """For each numeric feature, a low and a high between which these classes surely have rows.
+    """For each numeric feature, a low and a high between which these classes plausibly lie.
 
     The range stays within any bounds. Amounts and flags are common, and a bell curve runs far past
     their ends. So it passes 0, or a flag's 1, only if the moments show that some value did.

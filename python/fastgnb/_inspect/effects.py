@@ -100,9 +100,9 @@ def estimated_counts(moments: Moments, i: int, points: Array) -> tuple[Array, Ar
     return np.diff(below, axis=0) * counts, limits
 
 
-def _round_points(low: float, high: float, bounds: list[float]) -> Array:
+def _round_points(ends: list[float], bounds: list[float]) -> Array:
     """Multiples of 1, 2 or 5 times a power of ten within a range, and any finite bounds."""
-    points = [low]
+    (low, high), points = ends, ends[:1]
     if (least_step := (high - low) / MOST_STEPS) > 0:
         power = math.floor(math.log10(least_step))
         digit = next(d for d in (1, 2, 5, 10, 20) if float(f"{d}e{power}") >= least_step)
@@ -128,7 +128,7 @@ def _gaussian_lines(census: Census, contrast: Contrast) -> dict[int, Lines]:
     numeric, bounds = snapshot.schema.numeric.tolist(), snapshot.scorer.bounds
     ranges = plausible_ranges(census, np.append(contrast.rivals, contrast.label)).T.tolist()
     points = {
-        i: _round_points(*ranges[i], bounds=[] if bounds is None else bounds[:, i].tolist())
+        i: _round_points(ranges[i], [] if bounds is None else bounds[:, i].tolist())
         for i, j in enumerate(numeric)
         if j not in census.counts and moments.counts[:, i].any()
     }

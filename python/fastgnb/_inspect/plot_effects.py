@@ -91,7 +91,7 @@ def effects(
     contrasts, note = _contrasts(snapshot, label, versus)
     classes = [contrast.label for contrast in contrasts]
     ranges = plausible_ranges(census, np.union1d(classes, contrasts[0].rivals))
-    grid, moments = np.linspace(*ranges, CURVE_POINTS), moments_of(census)
+    grid, moments = np.linspace(ranges[0], ranges[1], CURVE_POINTS), moments_of(census)
     # A narrow class's peak could fall between the grid's points.
     points = np.sort(np.concatenate([grid, moments.means[classes].clip(*ranges)]), axis=0)
     curves = [gaussian_effects(snapshot, contrast, points) for contrast in contrasts]

@@ -38,6 +38,7 @@ def feature_terms(
     if table.bins is not None:
         bins = bin_codes(snapshot.scorer, numbers)
         codes = bins if codes is None else np.concatenate([codes, bins])
+    assert codes is not None
     places = table.starts[:-1, None] + 1 + codes
     is_unseen = places >= table.starts[1:, None]
     places[is_unseen] = 0
@@ -51,8 +52,10 @@ def feature_terms(
 def counted_features(snapshot: Snapshot) -> list[int]:
     """The features of the level table: the categorical ones, and then the binned."""
     schema, table = snapshot.schema, snapshot.scorer.level_costs
-    binned = [] if table is None or table.bins is None else schema.numeric[table.bins.features]
-    return [*schema.categorical.tolist(), *map(int, binned)]
+    features: list[int] = schema.categorical.tolist()
+    if table is not None and table.bins is not None:
+        features += schema.numeric[table.bins.features].tolist()
+    return features
 
 
 def gaussian_terms(
@@ -79,7 +82,7 @@ def level_terms(table: LevelCosts, places: Array, first: Any, second: Any) -> Ar
     """The terms of the levels, bins or gaps in these rows of the table."""
     costs = table.costs
     starts = places * costs.shape[1]
-    return costs.take(starts + second) - costs.take(starts + first)
+    return np.asarray(costs.take(starts + second) - costs.take(starts + first))
 
 
 def bounded(scorer: Scorer, numbers: Array) -> Array:
