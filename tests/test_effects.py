@@ -172,12 +172,13 @@ def test_a_gaussians_rows_are_estimates_that_fit_normal_data():
 def test_lines_keep_to_plausible_values():
     rng = np.random.default_rng(0)
     y, amounts = np.arange(500) % 2, rng.lognormal(5, 2, 500) * (rng.random(500) < 0.1)
-    X = np.c_[amounts, rng.random(500) < 0.7, rng.normal(y - 0.2), 0 * y + 3, amounts]
+    X = np.c_[amounts, rng.random(500) < 0.02, rng.normal(y - 0.2), 0 * y + 3, amounts]
     frame = MixedNB(bounds={4: (0, 1e7)}).fit(X, y).effects(feature_names=np.array([*"abcde"]))
     values = frame.groupby("feature").value
     assert values.min().tolist() == [0, 0, -2, 3, 0]
     assert values.max().tolist()[1:] == [1, 3, 3, 1e7]
     assert values.max()["a"] < amounts.max()
+    assert_allclose(frame.rows[frame.feature == "b"], np.bincount(X[:, 1].astype(int)))
 
 
 @pytest.mark.parametrize("module", ["sklearn", "river"])

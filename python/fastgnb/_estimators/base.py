@@ -564,7 +564,7 @@ class NaiveBayes(Classifier):
               of it that has the label.
             - effect: on the log-odds before any calibration, with the feature's weight applied.
             - estimated: true for a Gaussian, whose rows and share are not counts. They are what
-              the classes' bell curves would put between low and high.
+              the classes' means and variances suggest for the values between low and high.
             - kind: "level", "bin", "gap" or "gaussian".
             - low, high, weight, label, versus.
 

@@ -54,6 +54,13 @@ class Moments(NamedTuple):
     means: Array
     stds: Array
 
+    def are_flags(self) -> Array:
+        """Which features have both 0s and 1s, and nothing else: their variances tell."""
+        counts, means, stds = self
+        fits = np.isclose(stds**2, means * (1 - means), 1e-9, 0) | (counts == 0)
+        n_ones = (counts * means).sum(axis=0)
+        return np.asarray(fits.all(axis=0) & (n_ones > 0) & (n_ones < counts.sum(axis=0)))
+
 
 def moments_of(census: Census) -> Moments:
     scorer, numeric = census.snapshot.scorer, census.snapshot.schema.numeric
@@ -65,16 +72,14 @@ def moments_of(census: Census) -> Moments:
 def plausible_ranges(census: Census, classes: Array) -> Array:
     """For each numeric feature, a low and a high between which these classes plausibly lie.
 
-    The range stays within any bounds. Amounts and flags are common, and a bell curve runs far past
-    their ends. So it passes 0, or a flag's 1, only if the moments show that some value did.
+    The range stays within any bounds. Amounts are common, and a bell curve runs far below them.
+    So it passes 0 only if the moments show that some value did. A flag's is from 0 to 1.
     """
-    counts, means, stds = moments_of(census)
-    is_absent, reach = counts == 0, REACH * stds
-    low, high = (means - reach)[classes].min(axis=0), (means + reach)[classes].max(axis=0)
+    counts, means, stds = moments = moments_of(census)
+    low = (means - REACH * stds)[classes].min(axis=0)
+    high = (means + REACH * stds)[classes].max(axis=0)
     # Of n values that are not negative, one may hold the whole sum. None vary more than that.
     n_rows = counts / min(census.mean_weight or 1, 1)
-    is_amount = ((stds <= means * np.sqrt(n_rows + 1)) | is_absent).all(axis=0)
-    is_flag = np.isclose(stds**2, means * (1 - means), 1e-9, 0) | is_absent
-    low = np.where(is_amount, low.clip(0), low)
-    high = np.where(is_flag.all(axis=0), high.clip(max=1), high)
-    return bounded(census.snapshot.scorer, np.array([low, high]))
+    is_amount = ((stds <= means * np.sqrt(n_rows + 1)) | (counts == 0)).all(axis=0)
+    ranges = np.array([np.where(is_amount, low.clip(0), low), high])
+    return bounded(census.snapshot.scorer, np.where(moments.are_flags(), [[0], [1]], ranges))

@@ -127,8 +127,11 @@ def _gaussian_lines(census: Census, contrast: Contrast) -> dict[int, Lines]:
     snapshot, moments = census.snapshot, moments_of(census)
     numeric, bounds = snapshot.schema.numeric.tolist(), snapshot.scorer.bounds
     ranges = plausible_ranges(census, np.append(contrast.rivals, contrast.label)).T.tolist()
+    is_flag = moments.are_flags()
     points = {
-        i: _round_points(ranges[i], [] if bounds is None else bounds[:, i].tolist())
+        i: np.array([0.0, 1.0])
+        if is_flag[i]
+        else _round_points(ranges[i], [] if bounds is None else bounds[:, i].tolist())
         for i, j in enumerate(numeric)
         if j not in census.counts and moments.counts[:, i].any()
     }
@@ -138,6 +141,8 @@ def _gaussian_lines(census: Census, contrast: Contrast) -> dict[int, Lines]:
     effects, lines = gaussian_effects(snapshot, contrast, numbers), {}
     for i, values in points.items():
         (counts, limits), n = estimated_counts(moments, i, values), len(values)
+        if is_flag[i]:
+            counts = np.array([1 - moments.means[:, i], moments.means[:, i]]) * moments.counts[:, i]
         lines[numeric[i]] = Lines(
             values.tolist(), ["gaussian"] * n, counts, effects[:n, i], limits[:-1], limits[1:]
         )

@@ -199,7 +199,8 @@ def _grow_to_fit(axes: list[Any]) -> None:
     for ax in axes:
         column, row = ax.get_subplotspec().colspan[0], ax.get_subplotspec().rowspan[-1]
         beside[column] = max(beside[column], widest_inches(ax.get_yticklabels()) + 0.2)
-        below[row] = max(below[row], ax.xaxis.get_tightbbox().height / figure.dpi)
+        if (box := ax.xaxis.get_tightbbox()) is not None:
+            below[row] = max(below[row], box.height / figure.dpi)
     panel_width = max(PANEL_WIDTH, widest_inches([ax.title for ax in axes]))
     figure.set_size_inches(
         n_columns * panel_width + beside.sum() + widest_inches(figure.legends) + 0.5,
