@@ -1,13 +1,13 @@
 """Data and timing for all the benchmarks."""
 
 import contextlib
-import functools
 import gc
 import io
 import os
 import platform
 import re
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,6 +17,8 @@ import fastgnb
 
 # A call this long varies too little to be worth repeating. It must need no warming up.
 LONG_SECONDS = 0.5
+# Seconds for the threads of OpenBLAS, Numba and fastgnb to stop spinning.
+PAUSE = 0.1
 
 
 def make_data(n_rows, n_features, n_classes, seed=0):
@@ -32,7 +34,7 @@ def make_data(n_rows, n_features, n_classes, seed=0):
 
 def best_time(call, *arguments, budget=0.1):
     """The least seconds per call over some rounds; quick calls are timed in loops."""
-    call = functools.partial(call, *arguments)
+    call = partial(call, *arguments)
     gc.disable()
     try:
         n_calls, best = 1, _timed(call, 1)
@@ -60,13 +62,20 @@ def _timed(call, n_calls):
 def in_turns(calls, n_turns=5, budget=0.02, pause=0):
     """Each call's best time. They take turns, as a shared machine's speed drifts.
 
-    A pause before each turn lets the threads of other libraries stop spinning.
+    A pause before each keeps one library's spinning threads from slowing the next.
     """
-    turns = []
-    for _ in range(n_turns):
+    times = []
+    for call in list(calls) * n_turns:
         time.sleep(pause)
-        turns.append([best_time(call, budget=budget) for call in calls])
-    return np.min(turns, axis=0)
+        times.append(best_time(call, budget=budget))
+    return np.reshape(times, (n_turns, -1)).min(axis=0)
+
+
+def quickest(predictors, X):
+    """A call on X of the predictor that suits its shape best."""
+    time.sleep(PAUSE)
+    sample = X[: max(len(X) // 4, 10**6 // X.shape[1])]
+    return partial(min(predictors, key=lambda each: best_time(each, sample, budget=0)), X)
 
 
 def time_ratio(call, other, n_turns=5):
@@ -74,10 +83,10 @@ def time_ratio(call, other, n_turns=5):
     return np.divide(*in_turns([call, other], n_turns))
 
 
-def on_one_thread(call, *arguments):
+def on_one_thread(call, *arguments, measure=best_time):
     fastgnb.set_num_threads(1)
     try:
-        return best_time(call, *arguments)
+        return measure(call, *arguments)
     finally:
         fastgnb.set_num_threads(None)
 

@@ -18,6 +18,8 @@ SECTIONS = {
     "sklearn": ("batches", "Against scikit-learn"),
     "avx2": ("batches", "The same with the AVX2 kernels"),
     "rivals": ("rivals", "Against the other rivals and the hardware"),
+    "middle": ("middle", "Thousands of rows"),
+    "threads": ("middle", "What more threads gain"),
     "float32": ("rivals", "float32, with many classes"),
     "mixed": ("mixed", "Tables with text"),
     "small": ("small", "Small batches"),

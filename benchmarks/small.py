@@ -39,7 +39,7 @@ def few_rows(seed):
 
 
 def small_fits(seed):
-    for shape in [(100, 4, 3), (100, 32, 10), (200, 16, 2)]:
+    for shape in [(150, 4, 3), (100, 32, 10), (200, 16, 2)]:
         X, y = make_data(*shape, seed)
         ours, theirs = (partial(m.fit, X, y) for m in (GaussianNB(), naive_bayes.GaussianNB()))
         assert_agree(ours(), theirs())
