@@ -6,12 +6,13 @@ from libc.stdlib cimport calloc, free, realloc
 from fastgnb._core.keys cimport Key, are_equal, hash_of
 
 cdef enum:
-    # Keys below this, such as most labels and dictionary indices, need no hashing.
+    # Keys need no hashing while all are below this, as most labels and dictionary indices are.
     SMALL_KEYS = 1024
 
 cdef struct Distinct:
     int32_t* slots  # SMALL_KEYS and then 2**n_bits of them; each holds a code plus 1, or 0
     int n_bits
+    uint64_t n_small  # SMALL_KEYS; or 0 once a key is larger, as a mix would be mispredicted
     Py_ssize_t count
     Key* keys  # by code
     Py_ssize_t* rows  # where each code was first met
@@ -19,7 +20,7 @@ cdef struct Distinct:
 
 cdef inline int32_t* slot_of(const Distinct* table, Key key, bint is_word) noexcept nogil:
     """The key's slot, or the free one where it belongs. A word is all in `first`."""
-    if is_word and key.first < SMALL_KEYS:
+    if is_word and key.first < table.n_small:
         return table.slots + key.first
     cdef int32_t* slots = table.slots + SMALL_KEYS
     cdef uint64_t at = hash_of(key) >> (64 - table.n_bits)
@@ -50,6 +51,9 @@ cdef inline bint resize(Distinct* table, int n_bits, bint is_word) noexcept nogi
     table.n_bits = n_bits
     if keys == NULL or rows == NULL or table.slots == NULL:
         return False
+    table.n_small = SMALL_KEYS
+    for code in range(table.count):
+        table.n_small *= table.keys[code].first < SMALL_KEYS
     for code in range(table.count):
         slot_of(table, table.keys[code], is_word)[0] = code + 1
     return True

@@ -70,7 +70,10 @@ cdef Py_ssize_t meet(Part* part, Py_ssize_t row) noexcept nogil:
     table.keys[table.count], table.rows[table.count] = key, row
     table.count += 1
     slot[0] = table.count
-    if table.count == capacity_of(table.n_bits) and not resize(table, table.n_bits + 1, is_word):
+    cdef bint is_full = table.count == capacity_of(table.n_bits)
+    if (is_full or (is_word and 0 < table.n_small <= key.first)) and not resize(
+        table, table.n_bits + is_full, is_word
+    ):
         return OUT_OF_MEMORY
     return table.count - 1
 
