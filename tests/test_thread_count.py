@@ -84,7 +84,16 @@ def labelled(n_rows, n_classes, weighted):
 @pytest.mark.parametrize("irregular", [False, True])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
-    "shape", [(40_000, 113, 71), (500_000, 3, 2), (3_000, 1_500, 1), (200_000, 2, 20_000)], ids=str
+    "shape",
+    [
+        (40_000, 113, 71),
+        (500_000, 3, 2),
+        (3_000, 1_500, 1),
+        (200_000, 2, 20_000),
+        (3_000, 30, 20),
+        (1_000, 300, 9),
+    ],
+    ids=str,
 )
 def test_dense_learning(shape, order, irregular):
     n_rows, n_features, n_classes = shape

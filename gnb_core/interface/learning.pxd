@@ -17,11 +17,22 @@ cdef struct MomentArrays:
     Py_ssize_t width  # n_features, padded
     double* planes  # (n_classes, N_PLANES, width)
 
+cdef enum:
+    MOST_WINDOW_ROWS = 256
+
+# The order in which a task sums its rows. It reads them a window at a time.
+cdef enum Order:
+    ROW_BY_ROW
+    WINDOW_BY_CLASS  # a window has consecutive rows, and those of each class are summed together
+    CLASS_BY_CLASS  # a window has rows of one class, from wherever they lie
+
 cdef struct Batch:
     const int32_t* codes  # each row's distinct label
     const Py_ssize_t* classes  # each distinct label's class
     const double* weights  # NULL when every row has weight 1
     bint skip_gaps
+    Order order
+    Py_ssize_t window_rows
 
 # What one task learns. Its features start at a multiple of PAD.
 cdef struct LearningTask:
@@ -88,7 +99,7 @@ ctypedef bint (*Interrupted)(void*) noexcept nogil
 # Scratch sizes count doubles. Kernels that return a bint return whether all was well.
 cdef struct LearningKernels:
     void (*read_row)(const Table*, Py_ssize_t, double*) noexcept nogil
-    Py_ssize_t (*learn_scratch)(Py_ssize_t, Py_ssize_t) noexcept nogil
+    Py_ssize_t (*learn_scratch)(const Batch*, const LearningTask*, Py_ssize_t) noexcept nogil
     bint (*learn)(const Table*, const Batch*, const LearningTask*, MomentArrays*, double*,
                   Interrupted, void*) noexcept nogil
     bint (*learn_row)(const double*, double, bint, MomentArrays*,

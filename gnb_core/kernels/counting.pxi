@@ -8,6 +8,8 @@ cdef enum:
     MOST_COMPARED_EDGES = 16 * LANES
     COMPARED_VECTORS = 4
     COMPARED_ROWS = COMPARED_VECTORS * LANES
+    MOST_TURNS = 16
+    ROWS_FOR_A_TURN = 64  # in each cell
 
 
 cdef inline void count_edges_below(
@@ -82,9 +84,12 @@ cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nog
     cdef Py_ssize_t i, n, first, cell, n_cells = coded.n_levels * coded.n_labels
     cdef const double* weights = coded.weights
     cdef bint compares = weights == NULL and n_cells <= MOST_COMPARED_CELLS
-    # As with runs, rows take turns among several sums, so that none waits for the one before.
-    cdef uint32_t turn, n_turns = 1 if compares else count_turns(
-        rows.stop - rows.start, n_cells, sizeof(double))
+    # Rows take turns among several sums, so that none waits for the one before.
+    cdef uint32_t turn, n_turns = 1
+    while not compares and n_turns < MOST_TURNS and 2 * n_turns * n_cells <= min(
+        <Py_ssize_t>MOST_HISTOGRAM_CELLS, (rows.stop - rows.start) // ROWS_FOR_A_TURN
+    ):
+        n_turns *= 2
     memset(sums, 0, n_cells * n_turns * sizeof(double))
     while rows.start < rows.stop:
         first, n = rows.start, min(rows.stop - rows.start, <Py_ssize_t>CHUNK_ROWS)

@@ -12,9 +12,10 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from interface.learning cimport (
-    ALL_CLASSES, CAPPED, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, N_PLANES, OWN, OWN_WITHIN,
-    POOLED_AT_ONCE, VARIANCE, WEIGHT, WEIGHT_LOW, WITHIN, Batch, ClassRows, CodedRows,
-    DensityArrays, Interrupted, LearningKernels, LearningTask, MomentArrays, Smoothing, n_parents,
+    ALL_CLASSES, CAPPED, CLASS_BY_CLASS, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, MOST_WINDOW_ROWS,
+    N_PLANES, OWN, OWN_WITHIN, POOLED_AT_ONCE, ROW_BY_ROW, VARIANCE, WEIGHT, WEIGHT_LOW, WITHIN,
+    Batch, ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels, LearningTask,
+    MomentArrays, Smoothing, n_parents,
 )
 from interface.scoring cimport (
     BY_ENTRY, BY_ROW, BY_SCREEN, BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, N_SPARSE_PLANES, PROBA,

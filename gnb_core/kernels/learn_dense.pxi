@@ -6,7 +6,7 @@
 #   mean     = pivot + sum(w d) / W
 #   variance = sum(w d**2) / W - (sum(w d) / W)**2
 #
-# The pivot is the run's first row, and a run ends before it holds RUN_ROWS rows or
+# The pivot is the run's first row, and a run holds at most RUN_ROWS rows and
 # RUN_ROWS times the pivot's weight. So the pivot lies within sqrt(RUN_ROWS) standard
 # deviations of the run's mean, and the subtraction loses at most RUN_ROWS**2 roundings.
 
@@ -50,11 +50,6 @@ cdef struct Panel:
     Py_ssize_t first
     Py_ssize_t n_features
 
-# The input that a later row will be read from.
-cdef struct Upcoming:
-    const char* data
-    Py_ssize_t stride  # bytes from one feature to the next
-
 
 cdef inline Py_ssize_t run_bytes(Py_ssize_t n_features, bint skip_gaps) noexcept nogil:
     return CACHE_LINE + padded(n_features) // LANES * sums_bytes(skip_gaps)
@@ -68,14 +63,19 @@ cdef inline Sums* first_sums(Run* run) noexcept nogil:
     return <Sums*>(<char*>run + CACHE_LINE)
 
 
-cdef inline Sums* next_sums(Sums* sums, bint skip_gaps) noexcept nogil:
-    return <Sums*>(<char*>sums + sums_bytes(skip_gaps))
+cdef inline Sums* nth_sums(Sums* sums, Py_ssize_t n, bint skip_gaps) noexcept nogil:
+    return <Sums*>(<char*>sums + n * sums_bytes(skip_gaps))
+
+
+cdef inline Run new_run(Py_ssize_t k) noexcept nogil:
+    return Run(k, 0, 1, 0, 0, False, False)
 
 
 cdef void end_run(const Panel* panel, Run* run, bint weighted, bint skip_gaps) noexcept nogil:
     """Merge the run into its class's moments."""
     if not run.started:
         return
+    run.started = False
     cdef double total = run.weight if weighted else RUN_ROWS - run.rows_left
     cdef Sums* sums = first_sums(run)
     cdef double* planes = planes_of(panel.moments, run.k) + panel.first
@@ -94,7 +94,7 @@ cdef void end_run(const Panel* panel, Run* run, bint weighted, bint skip_gaps) n
             merge_into(planes + j, width, moment)
         else:  # a small batch's runs are mostly the first of their class
             store_moment(planes + j, width, moment)
-        sums = next_sums(sums, skip_gaps)
+        sums = nth_sums(sums, 1, skip_gaps)
 
 
 cdef void restart_run(
@@ -116,7 +116,7 @@ cdef void restart_run(
         sums.pivot, sums.deviations, sums.squares = load(row + j), zero(), zero()
         if skip_gaps:
             sums.weight = zero()
-        sums = next_sums(sums, skip_gaps)
+        sums = nth_sums(sums, 1, skip_gaps)
 
 
 cdef void adopt_pivots(
@@ -124,70 +124,213 @@ cdef void adopt_pivots(
 ) noexcept nogil:
     """Take the row's values as the pivots of features that have none yet."""
     cdef Sums* sums = first_sums(run)
-    cdef vec had = zero(), have = zero(), one
+    cdef vec lacking, adopted
     cdef Py_ssize_t j, j_vector
+    run.lacks_pivots = False
     for j_vector in range(vectors_for(panel.n_features)):
         j = j_vector * LANES
-        one = first_lanes(splat(1.0), panel.n_features - j)
-        had = had + if_present(sums.pivot, one)
-        sums.pivot = if_equal(sums.pivot, sums.pivot, sums.pivot, load(row + j))
-        have = have + if_present(sums.pivot, one)
-        sums = next_sums(sums, True)
-    run.lacks_pivots = lane_sum(have) < panel.n_features
-    if lane_sum(have - had) > 0:
-        run.weight_limit = min(run.weight_limit, RUN_ROWS * weight)
+        lacking = if_equal(sums.pivot, sums.pivot, zero(), splat(1.0))
+        if lanes_less(zero(), lacking):
+            lacking = first_lanes(lacking, panel.n_features - j)
+            adopted = if_present(load(row + j), lacking)
+            run.lacks_pivots |= lanes_less(adopted, lacking) != 0
+            if lanes_less(zero(), adopted):
+                sums.pivot = if_less(zero(), adopted, load(row + j), sums.pivot)
+                run.weight_limit = min(run.weight_limit, RUN_ROWS * weight)
+        sums = nth_sums(sums, 1, True)
 
 
 cdef inline bint accepts_weight(const Run* run, double weight) noexcept nogil:
+    weight *= run.unit
     return run.weight + weight <= run.weight_limit and (
         weight >= LIGHTEST_PIVOT or not run.lacks_pivots)
 
 
-cdef inline void add_to_run(
-    const Panel* panel, Run* run, const double* row, Py_ssize_t n_features, double weight,
-    Upcoming upcoming, bint weighted, bint skip_gaps,
-) noexcept nogil:
-    """Add a row of positive weight."""
-    cdef Sums* sums = first_sums(run)
-    cdef vec x, deviation, term
-    cdef Py_ssize_t j, j_vector
-    if run.rows_left == 0 or (weighted and not accepts_weight(run, weight * run.unit)):
-        restart_run(panel, run, row, weight, weighted, skip_gaps)
-    run.rows_left -= 1
-    if weighted:
-        weight *= run.unit
-        run.weight += weight
-    if skip_gaps and run.lacks_pivots:
-        adopt_pivots(panel, run, row, weight)
+# A window's rows are linked into one chain for each class. So the class's sums can stay in
+# registers from row to row, for a strip of a few vectors of features at a time. Whatever the
+# order of the classes, each takes its rows in their own order, into the same runs.
 
-    for j_vector in range(vectors_for(n_features)):
-        j = j_vector * LANES
-        # One request for each vector keeps memory evenly busy; bursts would stall.
-        prefetch_to_l1(upcoming.data + j * upcoming.stride)
-        x = load(row + j)
-        deviation = x - sums.pivot
-        if skip_gaps:
-            deviation = if_present(x, deviation)
-            sums.weight = sums.weight + if_present(x, splat(weight))
-        term = deviation * weight if weighted else deviation
-        sums.deviations = sums.deviations + term
-        sums.squares = sums.squares + maximum(
-            underflow_floor(magnitude(deviation)), term * deviation)
-        sums = next_sums(sums, skip_gaps)
+cdef enum:
+    END = -1  # of a chain
+    STRIP_VECTORS = 4
+    LINKED_AT_ONCE = 8
+
+cdef struct Rows:
+    (const double*)[MOST_WINDOW_ROWS] values
+    double[MOST_WINDOW_ROWS] weights
+    Py_ssize_t[MOST_WINDOW_ROWS] next  # in the row's chain
+    Py_ssize_t n_chains
+    Py_ssize_t[MOST_WINDOW_ROWS] starts
+    (Run*)[MOST_WINDOW_ROWS] runs  # each chain's; looked up ahead, so that none waits for that
+
+# The input of the next window, of which each row prefetches one piece.
+cdef struct Upcoming:
+    const char** pieces
+    Py_ssize_t step  # bytes from one vector of features to the next
+
+# What is known when a loop is compiled. Each combination gets a loop of its own.
+cdef struct Variant:
+    bint weighted
+    bint skip_gaps
+    bint linked  # or else each row is a chain of its own
+
+# The part of a chain that a run has taken.
+cdef struct Stretch:
+    Py_ssize_t n_rows  # with weight
+    Py_ssize_t rest  # of the chain
+    double run_weight  # with these rows
+
+
+cdef void link_by_class(
+    const Batch* batch, Span rows, Py_ssize_t n_classes, Py_ssize_t* starts, Py_ssize_t* next
+) noexcept nogil:
+    """Make a chain of each class's rows, in their order. They count from the span's start."""
+    cdef const int32_t* codes = batch.codes + rows.start
+    cdef const Py_ssize_t* classes = batch.classes
+    cdef Py_ssize_t[LINKED_AT_ONCE] found
+    cdef Py_ssize_t i, k, row = rows.stop - rows.start
+    for k in range(n_classes):
+        starts[k] = END
+    while row % LINKED_AT_ONCE != 0:
+        row -= 1
+        k = classes[codes[row]]
+        next[row], starts[k] = starts[k], row
+    while row > 0:
+        # Classes are looked up ahead, as a load may wait for the addresses of earlier stores.
+        for i in range(LINKED_AT_ONCE):
+            found[i] = classes[codes[row - 1 - i]]
+        for i in range(LINKED_AT_ONCE):
+            row -= 1
+            next[row], starts[found[i]] = starts[found[i]], row
+
+
+cdef inline Stretch sum_strip(
+    Run* run, const Rows* rows, Py_ssize_t row, Py_ssize_t most_rows, Py_ssize_t first_vector,
+    int n_vectors, Upcoming upcoming, Variant known,
+) noexcept nogil:
+    """Add a strip of the chain from `row` on, as far as the run's limits allow."""
+    cdef vec[STRIP_VECTORS] deviations, squares, weights
+    cdef bits[STRIP_VECTORS] varies  # not 0 once a deviation is not, though its square may be
+    cdef vec x, deviation, term
+    cdef double weight = 1, run_weight = run.weight
+    cdef Py_ssize_t n = 0, n_weightless = 0
+    cdef Sums* strip = nth_sums(first_sums(run), first_vector, known.skip_gaps)
+    cdef Sums* sums
+    cdef int v
+    for v in range(n_vectors):
+        sums = nth_sums(strip, v, known.skip_gaps)
+        deviations[v], squares[v], varies[v] = sums.deviations, sums.squares, to_bits(zero())
+        weights[v] = sums.weight if known.skip_gaps else zero()
+    while True:
+        if known.weighted:
+            weight = rows.weights[row] * run.unit
+            if n > 0 and run_weight + weight > run.weight_limit:
+                break
+            run_weight += weight
+            n_weightless += rows.weights[row] == 0
+        for v in range(n_vectors):
+            # One request for each vector keeps memory evenly busy; bursts would stall.
+            prefetch_to_l1(upcoming.pieces[n] + (first_vector + v) * upcoming.step)
+            x = load(rows.values[row] + (first_vector + v) * LANES)
+            term = deviation = x - nth_sums(strip, v, known.skip_gaps).pivot
+            if known.skip_gaps:
+                term = deviation = if_present(x, deviation)
+                weights[v] = weights[v] + if_present(x, splat(weight))
+            if known.weighted:
+                term = deviation * weight
+            if known.weighted and known.linked:  # a row without weight shows no variation
+                deviation = if_less(zero(), splat(rows.weights[row]), deviation, zero())
+            deviations[v] = deviations[v] + term
+            squares[v] = multiply_add(term, deviation, squares[v])
+            varies[v] = varies[v] | to_bits(deviation)
+        n, row = n + 1, rows.next[row] if known.linked else END
+        if row == END or n - n_weightless == most_rows:
+            break
+    for v in range(n_vectors):
+        sums = nth_sums(strip, v, known.skip_gaps)
+        sums.deviations = deviations[v]
+        sums.squares = maximum(underflow_floor(magnitude(from_bits(varies[v]))), squares[v])
+        if known.skip_gaps:
+            sums.weight = weights[v]
+    return Stretch(n - n_weightless, row, run_weight)
+
+
+cdef inline Stretch sum_strips(
+    Run* run, const Rows* rows, Py_ssize_t row, Py_ssize_t most_rows, Py_ssize_t n_vectors,
+    Upcoming upcoming, Variant known,
+) noexcept nogil:
+    cdef Py_ssize_t first = 0
+    if not known.linked:
+        for first in range(n_vectors):
+            sum_strip(run, rows, row, 1, first, 1, upcoming, known)
+        return Stretch(1, END, run.weight + (rows.weights[row] * run.unit if known.weighted else 0))
+    while n_vectors - first > STRIP_VECTORS:
+        sum_strip(run, rows, row, most_rows, first, STRIP_VECTORS, upcoming, known)
+        first += STRIP_VECTORS
+    # Only a constant number of sums can be kept in registers.
+    if n_vectors - first == 1:
+        return sum_strip(run, rows, row, most_rows, first, 1, upcoming, known)
+    if n_vectors - first == 2:
+        return sum_strip(run, rows, row, most_rows, first, 2, upcoming, known)
+    if n_vectors - first == 3:
+        return sum_strip(run, rows, row, most_rows, first, 3, upcoming, known)
+    return sum_strip(run, rows, row, most_rows, first, 4, upcoming, known)
+
+
+cdef inline bint add_chains(
+    const Panel* panel, const Rows* rows, Upcoming upcoming, Variant known
+) noexcept nogil:
+    """Add the rows to their runs, and meanwhile prefetch the upcoming pieces of the input."""
+    cdef Py_ssize_t chain, row, most_rows, n_vectors = vectors_for(panel.n_features)
+    cdef double weight
+    cdef Run* run
+    cdef Stretch stretch
+    for chain in range(rows.n_chains):
+        run, row = rows.runs[chain], rows.starts[chain] if known.linked else chain
+        while row != END and run != NULL:
+            weight = rows.weights[row] if known.weighted else 1
+            if weight == 0:  # It must give no pivot. Later in a stretch, it adds zeros or NaN.
+                if not is_acceptable(rows.values[row], panel.n_features, known.skip_gaps):
+                    return False
+                row = rows.next[row] if known.linked else END
+                continue
+            if run.rows_left == 0 or (known.weighted and not accepts_weight(run, weight)):
+                restart_run(panel, run, rows.values[row], weight, known.weighted, known.skip_gaps)
+            most_rows = run.rows_left
+            if known.skip_gaps and run.lacks_pivots:
+                adopt_pivots(panel, run, rows.values[row], weight * run.unit)
+                most_rows = 1
+            stretch = sum_strips(run, rows, row, most_rows, n_vectors, upcoming, known)
+            row = stretch.rest
+            upcoming.pieces += stretch.n_rows
+            run.rows_left -= stretch.n_rows
+            if known.weighted:
+                run.weight = stretch.run_weight
+    return True
+
+
+cdef inline bint add_rows_as(
+    const Panel* panel, const Rows* rows, Upcoming upcoming, bint weighted, bint skip_gaps,
+    bint linked,
+) noexcept nogil:
+    if weighted and skip_gaps:
+        return add_chains(panel, rows, upcoming, Variant(True, True, linked))
+    if weighted:
+        return add_chains(panel, rows, upcoming, Variant(True, False, linked))
+    if skip_gaps:
+        return add_chains(panel, rows, upcoming, Variant(False, True, linked))
+    return add_chains(panel, rows, upcoming, Variant(False, False, linked))
+
+
+cdef bint add_rows(
+    const Panel* panel, const Rows* rows, Upcoming upcoming, const Batch* batch
+) noexcept nogil:
+    if batch.order == ROW_BY_ROW:
+        return add_rows_as(panel, rows, upcoming, batch.weights != NULL, batch.skip_gaps, False)
+    return add_rows_as(panel, rows, upcoming, batch.weights != NULL, batch.skip_gaps, True)
 
 
 # The pass over the rows, a window at a time.
-
-cdef enum:
-    # A window is prefetched while the one before is summed, and both stay in the L1 cache.
-    WINDOW_VALUES = 1280
-    # Columns are read in pieces, which are too short for memory in a smaller window.
-    COLUMN_WINDOW_VALUES = 2048
-    MOST_WINDOW_ROWS = COLUMN_WINDOW_VALUES // PAD
-    # A row has to wait until the last row of its run is stored. So rows take turns among
-    # several runs for each class, as far as those fit into part of the L1 cache.
-    MOST_TURNS = 16
-    TURN_BYTES = MOST_HISTOGRAM_CELLS * 8
 
 # The rows of one window.
 cdef struct Selection:
@@ -195,50 +338,31 @@ cdef struct Selection:
     Py_ssize_t[MOST_WINDOW_ROWS] numbers  # only the first is set, if they are consecutive
     (const char*)[MOST_WINDOW_ROWS] input  # the memory that holds them, in as many pieces
 
-# Those rows once they are read.
-cdef struct Rows:
-    Py_ssize_t length
-    (const double*)[MOST_WINDOW_ROWS] values
-    (Run*)[MOST_WINDOW_ROWS] runs  # looked up ahead, so that no row waits for an address
-    double[MOST_WINDOW_ROWS] weights
-
 cdef struct Learner:
     const Table* table
     Batch batch
     Panel panel
-    Span classes
-    bint has_all_classes
-    Py_ssize_t height  # of a window
-    Py_ssize_t n_turns  # a power of two
-    Py_ssize_t run_size  # in bytes
-    Py_ssize_t input_stride  # bytes for each feature, within a piece of the input
+    LearningTask task
+    # The next row to select, counted from the task's first. Class by class, its class too.
+    Py_ssize_t row
+    Py_ssize_t k
     # Scratch, in this order:
     double* window  # room for two windows
-    char* runs  # (classes, n_turns)
+    char* runs  # one for each of the task's classes; class by class, one serves all
+    Py_ssize_t run_size  # in bytes
+    Py_ssize_t* starts  # class by class: the chains of all the task's rows
+    Py_ssize_t* next
 
 
-cdef inline Py_ssize_t window_rows(const Table* table, Py_ssize_t width) noexcept nogil:
-    if is_row_major(table):
-        return min(max(WINDOW_VALUES // width, 1), table.n_rows)
-    # Columns are transposed in whole squares.
-    return padded(min(max(COLUMN_WINDOW_VALUES // width, 1), table.n_rows))
-
-
-cdef inline Py_ssize_t count_turns(
-    Py_ssize_t n_rows, Py_ssize_t n_classes, Py_ssize_t run_size
+cdef Py_ssize_t learn_scratch(
+    const Batch* batch, const LearningTask* largest, Py_ssize_t n_classes
 ) noexcept nogil:
-    cdef Py_ssize_t n_turns = 1, most = min(
-        <Py_ssize_t>MOST_TURNS, TURN_BYTES // (n_classes * run_size),
-        n_rows // (n_classes * RUN_ROWS))
-    while 2 * n_turns <= most:
-        n_turns *= 2
-    return n_turns
-
-
-cdef Py_ssize_t learn_scratch(Py_ssize_t n_classes, Py_ssize_t n_features) noexcept nogil:
-    """Enough for a task of so many classes and features."""
-    cdef Py_ssize_t window = COLUMN_WINDOW_VALUES + PAD * padded(n_features)
-    return 2 * window + (n_classes * run_bytes(n_features, True) + TURN_BYTES) // sizeof(double)
+    """Enough for tasks of up to this size, in a model of so many classes."""
+    cdef Py_ssize_t run = run_bytes(largest.features.stop, batch.skip_gaps) // sizeof(double)
+    cdef Py_ssize_t windows = 2 * padded(batch.window_rows) * padded(largest.features.stop)
+    if batch.order == CLASS_BY_CLASS:
+        return windows + run + n_classes + largest.rows.stop
+    return windows + largest.classes.stop * run
 
 
 cdef inline Learner new_learner(
@@ -246,49 +370,50 @@ cdef inline Learner new_learner(
     double* scratch,
 ) noexcept nogil:
     cdef Learner learner
-    cdef Py_ssize_t k, turn, n_features = task.features.stop - task.features.start
-    learner.table, learner.batch, learner.classes = table, batch[0], task.classes
-    learner.has_all_classes = task.classes.stop - task.classes.start == moments.n_classes
+    cdef Py_ssize_t k, n_features = task.features.stop - task.features.start
+    cdef Py_ssize_t window_size = padded(batch.window_rows) * padded(n_features)
+    learner.table, learner.batch, learner.task, learner.row = table, batch[0], task[0], 0
     learner.panel = Panel(moments, task.features.start, n_features)
-    learner.height = window_rows(table, padded(n_features))
+    learner.window, learner.runs = scratch, <char*>(scratch + 2 * window_size)
     learner.run_size = run_bytes(n_features, batch.skip_gaps)
-    learner.input_stride = table.feature_stride if is_row_major(table) else sizeof(double)
-    learner.n_turns = count_turns(
-        task.rows.stop - task.rows.start, moments.n_classes, learner.run_size)
-
-    cdef Py_ssize_t window_size = learner.height * padded(n_features)
-    learner.window = scratch
-    learner.runs = <char*>(learner.window + 2 * window_size)
     # Otherwise the spare lanes could hold subnormals, which are slow.
-    memset(learner.window, 0, 2 * window_size * sizeof(double))
+    memset(scratch, 0, (1 if is_row_major(table) else 2) * window_size * sizeof(double))
+    if batch.order == CLASS_BY_CLASS:
+        learner.starts = <Py_ssize_t*>(learner.runs + learner.run_size)
+        learner.next = learner.starts + moments.n_classes
+        link_by_class(batch, task.rows, moments.n_classes, learner.starts, learner.next)
+        learner.k, learner.row = task.classes.start, learner.starts[task.classes.start]
+        learner.run_size = 0
     for k in range(task.classes.start, task.classes.stop):
-        for turn in range(learner.n_turns):
-            run_of(&learner, k, turn)[0] = Run(k, 0, 1, 0, 0, False, False)
+        run_of(&learner, k)[0] = new_run(k)
     return learner
 
 
-cdef inline Run* run_of(const Learner* learner, Py_ssize_t k, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t turn = row & (learner.n_turns - 1)
-    return <Run*>(
-        learner.runs + ((k - learner.classes.start) * learner.n_turns + turn) * learner.run_size)
+cdef inline Run* run_of(const Learner* learner, Py_ssize_t k) noexcept nogil:
+    """NULL if the class is another task's."""
+    cdef size_t place = k - learner.task.classes.start
+    if place >= <size_t>(learner.task.classes.stop - learner.task.classes.start):
+        return NULL
+    return <Run*>(learner.runs + place * learner.run_size)
 
 
 cdef inline Window window_from(const Learner* learner, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
     return Window(row, n, learner.panel.first, learner.panel.n_features)
 
 
-cdef inline void select_consecutive(
-    const Learner* learner, Span* rest, Selection* out
-) noexcept nogil:
+cdef void select_consecutive(Learner* learner, Selection* out) noexcept nogil:
     cdef const Table* table = learner.table
-    cdef Py_ssize_t i, first = rest.start, n = min(learner.height, rest.stop - first)
+    cdef Py_ssize_t i, first = learner.task.rows.start + learner.row
+    cdef Py_ssize_t n = min(learner.batch.window_rows, learner.task.rows.stop - first)
     cdef Py_ssize_t n_features = learner.panel.n_features, stride = table.first.stride
-    cdef const char* corner = corner_of(table, window_from(learner, first, n))
+    cdef const char* piece = corner_of(table, window_from(learner, first, n))
     cdef Column column
-    out.length, out.numbers[0], rest.start = n, first, first + n
+    out.length, out.numbers[0], learner.row = n, first, learner.row + n
+    for i in range(0, n, 16):  # The CPU would not foresee these, which are linked backwards.
+        prefetch_to_l1(learner.batch.codes + first + i)
     if is_row_major(table):
         for i in range(n):
-            out.input[i] = corner + i * stride
+            out.input[i], piece = piece, piece + stride
         return
     # The columns are cut into pieces as long as a padded row of doubles.
     stride = padded(n_features) * sizeof(double)
@@ -299,86 +424,62 @@ cdef inline void select_consecutive(
         out.input[i] = out.input[i - n_features] + stride
 
 
-cdef inline void select_by_class(const Learner* learner, Span* rest, Selection* out) noexcept nogil:
-    cdef size_t n_classes = learner.classes.stop - learner.classes.start
-    cdef Py_ssize_t i, n = 0, row = rest.start, first_class = learner.classes.start
-    cdef Batch batch = learner.batch
+cdef void select_one_class(Learner* learner, Selection* out) noexcept nogil:
     cdef Column column = column_of(learner.table, learner.panel.first)
-    cdef Py_ssize_t height = learner.height, stop = rest.stop
-    while n < height and row < stop:
-        out.numbers[n] = row
-        n += <size_t>(batch.classes[batch.codes[row]] - first_class) < n_classes
-        row += 1
-    out.length, rest.start = n, row
-    for i in range(n):
-        out.input[i] = column.data + out.numbers[i] * column.stride
+    cdef Py_ssize_t n = 0, row = learner.row
+    while row == END and learner.k + 1 < learner.task.classes.stop:
+        learner.k += 1
+        row = learner.starts[learner.k]
+    while row != END and n < learner.batch.window_rows:
+        out.numbers[n] = learner.task.rows.start + row
+        out.input[n] = column.data + out.numbers[n] * column.stride
+        n, row = n + 1, learner.next[row]
+    out.length, learner.row = n, row
 
 
-cdef void select_rows(const Learner* learner, Span* rest, Selection* out) noexcept nogil:
-    """Take the next window's rows off `rest`, passing over those of other tasks' classes."""
-    if learner.has_all_classes:
-        select_consecutive(learner, rest, out)
+cdef inline void select_rows(Learner* learner, Selection* out) noexcept nogil:
+    """Take the next window's rows."""
+    if learner.batch.order == CLASS_BY_CLASS:
+        select_one_class(learner, out)
     else:
-        select_by_class(learner, rest, out)
+        select_consecutive(learner, out)
 
 
-cdef void read_selection(
-    const Learner* given, const Selection* selection, Rows* out
-) noexcept nogil:
+cdef void read_one_class(const Learner* learner, const Selection* rows, Rows* out) noexcept nogil:
+    cdef Batch batch = learner.batch
+    cdef Py_ssize_t i, k = batch.classes[batch.codes[rows.numbers[0]]]
+    cdef Run* run = run_of(learner, k)
+    for i in range(rows.length):
+        out.values[i] = view_row(learner.table, window_from(learner, rows.numbers[i], 1),
+                                 learner.window + i * padded(learner.panel.n_features))
+        out.weights[i] = batch.weights[rows.numbers[i]] if batch.weights != NULL else 1
+        out.next[i] = i + 1
+    out.n_chains, out.starts[0], out.runs[0], out.next[rows.length - 1] = 1, 0, run, END
+    if run.k != k:
+        end_run(&learner.panel, run, batch.weights != NULL, batch.skip_gaps)
+        run[0] = new_run(k)
+
+
+cdef void read_consecutive(const Learner* given, const Selection* rows, Rows* out) noexcept nogil:
     cdef Learner learner = given[0]
     cdef Batch batch = learner.batch
-    cdef Py_ssize_t i, row, n = selection.length, width = padded(learner.panel.n_features)
-    cdef Py_ssize_t first = selection.numbers[0]
+    cdef Py_ssize_t i, first = rows.numbers[0], n = rows.length
     cdef Lookahead nothing = Lookahead(NULL, NULL)
-    cdef RowView lines
-    out.length = n
-    if learner.has_all_classes:
-        lines = read_rows(learner.table, window_from(&learner, first, n), learner.window, &nothing)
-        for i in range(n):
-            out.values[i] = lines.data + i * lines.stride
-        for i in range(n):
-            out.runs[i] = run_of(&learner, batch.classes[batch.codes[first + i]], first + i)
-        if batch.weights != NULL:
-            memcpy(out.weights, batch.weights + first, n * sizeof(double))
-        return
+    cdef RowView lines = read_rows(
+        learner.table, window_from(&learner, first, n), learner.window, &nothing)
     for i in range(n):
-        row = selection.numbers[i]
-        out.values[i] = view_row(
-            learner.table, window_from(&learner, row, 1), learner.window + i * width)
-        out.runs[i] = run_of(&learner, batch.classes[batch.codes[row]], row)
-        out.weights[i] = batch.weights[row] if batch.weights != NULL else 1
-
-
-cdef inline bint add_rows_as(
-    const Learner* learner, const Rows* rows, const Selection* upcoming, bint weighted,
-    bint skip_gaps,
-) noexcept nogil:
-    cdef Py_ssize_t i, n_features = learner.panel.n_features, input_stride = learner.input_stride
-    cdef const double* row
-    for i in range(rows.length):
-        row = rows.values[i]
-        if weighted and rows.weights[i] == 0:
-            if not is_acceptable(row, n_features, skip_gaps):
-                return False
-            continue
-        add_to_run(&learner.panel, rows.runs[i], row, n_features,
-                   rows.weights[i] if weighted else 1, Upcoming(upcoming.input[i], input_stride),
-                   weighted, skip_gaps)
-    return True
-
-
-cdef bint add_rows(
-    const Learner* learner, const Rows* rows, const Selection* upcoming
-) noexcept nogil:
-    """Add the rows to their runs, and meanwhile prefetch the next window."""
-    # Constant flags give each case a loop of its own.
-    if learner.batch.weights != NULL:
-        if learner.batch.skip_gaps:
-            return add_rows_as(learner, rows, upcoming, True, True)
-        return add_rows_as(learner, rows, upcoming, True, False)
-    if learner.batch.skip_gaps:
-        return add_rows_as(learner, rows, upcoming, False, True)
-    return add_rows_as(learner, rows, upcoming, False, False)
+        out.values[i], lines.data = lines.data, lines.data + lines.stride
+    if batch.weights != NULL:
+        memcpy(out.weights, batch.weights + first, n * sizeof(double))
+    if batch.order == ROW_BY_ROW:
+        out.n_chains = n
+        for i in range(n):
+            out.runs[i] = run_of(&learner, batch.classes[batch.codes[first + i]])
+        return
+    out.n_chains = learner.panel.moments.n_classes
+    link_by_class(&batch, Span(first, first + n), out.n_chains, out.starts, out.next)
+    for i in range(out.n_chains):
+        out.runs[i] = run_of(&learner, i)
 
 
 cdef bint learn(
@@ -387,26 +488,29 @@ cdef bint learn(
 ) noexcept nogil:
     """Add a task's part of the table to the moments.
 
-    A NaN or infinity in a row with weight shows in the moments, not in the result.
+    A NaN or infinity may show in the moments, and not in the result.
     """
     cdef Learner learner = new_learner(table, batch, task, moments, scratch)
     cdef Selection[2] selections
     cdef Selection* current = &selections[0]
     cdef Selection* upcoming = &selections[1]
-    cdef Span rest = task.rows
     cdef Rows rows
-    cdef Py_ssize_t k, turn
-    select_rows(&learner, &rest, current)
-    # Where the next window is shorter, what is prefetched is old but harmless.
-    memcpy(upcoming.input, current.input, current.length * sizeof(char*))
+    cdef Py_ssize_t i, k
+    cdef Py_ssize_t step = LANES * (table.feature_stride if is_row_major(table) else 8)
+    select_rows(&learner, current)
     while current.length > 0:
-        select_rows(&learner, &rest, upcoming)
-        read_selection(&learner, current, &rows)
-        if not add_rows(&learner, &rows, upcoming) or interrupted(context):
+        select_rows(&learner, upcoming)
+        for i in range(upcoming.length, current.length):  # each row needs a piece to prefetch
+            upcoming.input[i] = current.input[i]
+        if batch.order == CLASS_BY_CLASS:
+            read_one_class(&learner, current, &rows)
+        else:
+            read_consecutive(&learner, current, &rows)
+        if not add_rows(&learner.panel, &rows, Upcoming(&upcoming.input[0], step), batch):
+            return False
+        if interrupted(context):
             return False
         current, upcoming = upcoming, current
     for k in range(task.classes.start, task.classes.stop):
-        for turn in range(learner.n_turns):
-            end_run(
-                &learner.panel, run_of(&learner, k, turn), batch.weights != NULL, batch.skip_gaps)
+        end_run(&learner.panel, run_of(&learner, k), batch.weights != NULL, batch.skip_gaps)
     return True

@@ -7,7 +7,10 @@ from fastgnb._core.blocks cimport DenseBlock, SparseBlock
 from fastgnb._core.dispatch cimport learning, n_lanes
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport is_stopped, n_spans, run_tasks, useful_threads
-from interface.learning cimport N_PLANES, Batch, ClassRows, LearningTask
+from interface.learning cimport (
+    CLASS_BY_CLASS, MOST_WINDOW_ROWS, N_PLANES, ROW_BY_ROW, WINDOW_BY_CLASS, Batch, ClassRows,
+    LearningTask,
+)
 from interface.tables cimport PAD, Span, SparseTable, Table, is_row_major, padded
 
 # A dense block is cut three ways: into stripes of rows, panels of features and groups of classes.
@@ -15,7 +18,7 @@ cdef enum:
     # Each stripe has moments of its own, and they are merged in order.
     MOST_STRIPES = 64
     STRIPE_BYTES = 8_000_000  # for all those moments
-    LEAST_STRIPE_VALUES = 50_000  # fewer would not repay a task
+    LEAST_STRIPE_VALUES = 30_000  # fewer would not repay a task
     STRIPE_COST_IN_ROWS = 50  # making and merging moments, in rows of each class
     STRIPE_COST_RATIO = 12  # past two stripes, the rows must take this many times as long
     # A row's panel spans a few pages, as the CPU takes a while to follow each new stream.
@@ -25,17 +28,24 @@ cdef enum:
     # Panels get narrower where a large block would otherwise give fewer tasks than this.
     WANTED_TASKS = 16
     VALUES_PER_WANTED_TASK = 200_000
-    # The sums of more classes times features than this crowd the L2 cache,
-    MOST_UNGROUPED_CELLS = 10_000
-    # and it pays to jump to the rows of a few classes, if each fills a page of memory.
-    NARROWEST_GROUPED_ROW = 512
-    # Sums of more cells than this outgrow every cache, so narrow rows get a few groups too.
-    MOST_CACHED_CELLS = 500_000
-    GROUPS_PAST_CACHE = 8
-    # Each group reads all the labels, which costs about as much as this many features.
-    LABEL_COST_IN_FEATURES = 8
-    # A group gathers its rows from columns value by value, which is this many times slower.
-    COLUMN_GATHER_COST = 4
+    # A group transposes all of a panel's columns, which pays only among so many groups.
+    LEAST_COLUMN_GROUPS = 4
+
+# The order in which a task sums its rows.
+cdef enum:
+    # A window is prefetched while the one before is summed, and both stay near the L1 cache.
+    WINDOW_VALUES = 2048
+    MOST_WINDOW_VALUES = 8192
+    # Summing a window class by class pays from so many rows of each, and wants somewhat more.
+    LEAST_CHAIN_ROWS = 8
+    WANTED_CHAIN_ROWS = 12
+    # But if a block has more bytes than this, and a row has so many, memory sets the pace.
+    # It is quickest when read in order,
+    MOST_CACHED_BYTES = 16_000_000
+    LEAST_STREAMED_ROW_BYTES = 128
+    # unless rows are so wide that jumping to one costs nothing, and several can be read at once.
+    NARROWEST_JUMPED_ROW = 256
+    JUMPED_ROWS = 8
 
 # The names of `Moments.planes`, in order.
 PLANES = ("weight", "weight_low", "mean", "mean_low", "variance")
@@ -102,17 +112,33 @@ cdef Cut cut_panels(const Table* table, Cut stripes, Py_ssize_t n_classes) noexc
         table.n_features, max(n_spans(widest, table.n_features), n_spans(n_others, n_tasks)), PAD)
 
 
+cdef void choose_order(
+    Batch* batch, const Table* table, Py_ssize_t width, Py_ssize_t n_classes
+) noexcept:
+    """The order can change a subnormal sum, so it follows from the shape alone."""
+    cdef Py_ssize_t n_rows = WINDOW_VALUES // width
+    cdef Py_ssize_t most = min(MOST_WINDOW_VALUES // width, <Py_ssize_t>MOST_WINDOW_ROWS)
+    cdef Py_ssize_t value_bytes = abs(table.feature_stride) if is_row_major(table) else 8
+    cdef bint is_streamed = (
+        min(width, table.n_features) * value_bytes >= LEAST_STREAMED_ROW_BYTES
+        and table.n_features * value_bytes > MOST_CACHED_BYTES // table.n_rows)
+    # With both weights and gaps, the sums overflow the registers, and chains gain less.
+    cdef Py_ssize_t least_chain = LEAST_CHAIN_ROWS * (
+        4 if batch.skip_gaps and batch.weights != NULL else 1)
+    batch.order = ROW_BY_ROW
+    if is_row_major(table) and width >= NARROWEST_JUMPED_ROW:
+        batch.order, n_rows = CLASS_BY_CLASS, JUMPED_ROWS
+    elif least_chain * n_classes <= most and not is_streamed:
+        batch.order = WINDOW_BY_CLASS
+        n_rows = min(max(n_rows, WANTED_CHAIN_ROWS * n_classes), most)
+    # Columns are transposed in whole squares.
+    batch.window_rows = padded(min(n_rows, table.n_rows))
+
+
 cdef Cut cut_groups(const LearnJob* job, Py_ssize_t n_classes, Py_ssize_t n_threads) noexcept:
     """Grouping changes no bit of the result, so it can follow the number of threads."""
     cdef Py_ssize_t n = n_spans(job.stripes.n * job.panels.n, n_threads)
-    cdef Py_ssize_t width = longest(job.panels)
-    if not is_row_major(job.table):
-        n = n if n >= COLUMN_GATHER_COST else 1
-    elif width >= NARROWEST_GROUPED_ROW and n_classes * width > MOST_UNGROUPED_CELLS:
-        n = max(n, min(n_spans(ROW_PANEL, n_classes * width), width // LABEL_COST_IN_FEATURES))
-    elif n_classes * width > MOST_CACHED_CELLS:
-        n = max(n, <Py_ssize_t>GROUPS_PAST_CACHE)
-    return cut(n_classes, n, 1)
+    return cut(n_classes, n if is_row_major(job.table) or n >= LEAST_COLUMN_GROUPS else 1, 1)
 
 
 cdef bint learn_task(void* context, Py_ssize_t task, double* scratch, void* worker) noexcept nogil:
@@ -195,21 +221,25 @@ cdef class Moments:
         if n_rows == 0 or n_features == 0:
             return True
         cdef double effort = n_rows + STRIPE_COST_IN_ROWS * min(n_classes, n_rows) / 2.0
-        cdef double nanoseconds = effort * (1 + self.arrays.width * (0.2 + 1.0 / n_lanes))
+        cdef double nanoseconds = effort * (1 + self.arrays.width * (0.1 + 0.5 / n_lanes))
         cdef LearnJob job
         job.table = &block.table
-        job.batch = Batch(&codes[0], &classes[0], address_of(weights), skip_gaps)
+        job.batch = Batch(&codes[0], &classes[0], address_of(weights), skip_gaps, ROW_BY_ROW, 0)
         job.stripes = cut_stripes(n_rows, &self.arrays)
         job.panels = cut_panels(job.table, job.stripes, n_classes)
+        choose_order(&job.batch, job.table, longest(job.panels), n_classes)
         job.groups = cut_groups(&job, n_classes, useful_threads(nanoseconds, n_threads))
         cdef list parts = [Moments(n_classes, n_features) for _ in range(1, job.stripes.n)]
         job.moments[0] = self.arrays
         for i in range(1, job.stripes.n):
             job.moments[i] = (<Moments>parts[i - 1]).arrays
 
+        cdef LearningTask largest = LearningTask(
+            Span(0, longest(job.stripes)), Span(0, longest(job.panels)),
+            Span(0, longest(job.groups)))
         if not run_tasks(
             learn_task, &job, job.stripes.n * job.panels.n * job.groups.n, nanoseconds,
-            learning.learn_scratch(longest(job.groups), longest(job.panels)), n_threads,
+            learning.learn_scratch(&job.batch, &largest, n_classes), n_threads,
         ):
             return False
         for i in range(1, job.stripes.n):
