@@ -133,25 +133,55 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
         parents.planes = planes_of(&children, children.n_classes)
 
 
-cdef void discount_rounding(
-    const MomentArrays* moments, Py_ssize_t j, double rounding, Moment* pooled
+cdef bint discount_rounding(
+    const MomentArrays* moments, Py_ssize_t j, double rounding, double* root
 ) noexcept nogil:
     """Correct the pooled variances of a vector of features that only rounding may make vary.
 
-    Each class is judged alone, so that one of little weight keeps a value of its own.
+    Each class is judged alone, so that one of little weight keeps a value of its own. The result
+    says whether a feature lost all its variance.
     """
     cdef vec varies = zero(), differs = zero(), one = splat(1.0), error, d
+    cdef Moment own, pooled = load_moment(root + j, moments.width)
     cdef vec trace = TRACE_OF_VARIANCE * pooled.variance
-    cdef Moment own
     cdef Py_ssize_t k
     for k in range(moments.n_classes):
         own = load_moment(planes_of(moments, k) + j, moments.width)
         error, d = rounding * magnitude(own.mean.high), magnitude(own.mean.high - pooled.mean.high)
         varies = if_less(error * error + trace, own.variance, one, varies)
         differs = if_less(error, if_less(zero(), own.weight.high, d, zero()), one, differs)
-    pooled.variance = if_equal(varies + differs, zero(), zero(), pooled.variance)
-    pooled.weight.low = if_equal(
-        varies, zero(), WITHIN_IF_CONSTANT * pooled.variance, pooled.weight.low)
+    cdef vec variance = if_equal(varies + differs, zero(), zero(), pooled.variance)
+    cdef double* within = root + WITHIN * moments.width + j
+    store(root + VARIANCE * moments.width + j, variance)
+    store(within, if_equal(varies, zero(), WITHIN_IF_CONSTANT * variance, load(within)))
+    return lanes_less(variance, pooled.variance) != 0
+
+
+cdef inline bint may_be_constant(
+    const double* at, Py_ssize_t width, double rounding
+) noexcept nogil:
+    """Whether some of a vector of pooled features vary, but within the classes only by rounding."""
+    cdef vec mean = load(at + MEAN * width), variance = load(at + VARIANCE * width)
+    cdef vec most = 2 * rounding * rounding * multiply_add(mean, mean, variance)
+    return lanes_less(load(at + WITHIN * width), if_less(zero(), variance, most, zero())) != 0
+
+
+cdef inline bint drop_faded(
+    const Smoothing* smoothing, Py_ssize_t width, double* root
+) noexcept nogil:
+    """Take the variance from the features that only faded rows make vary. Says if any had some."""
+    cdef Py_ssize_t j, j_vector
+    cdef vec is_live, dropped = zero()
+    for j_vector in range(vectors_for(width)):
+        j = j_vector * LANES
+        is_live = 1.0 - load(smoothing.is_dead + j)
+        if smoothing.only_values != NULL:
+            is_live = if_less(
+                magnitude(load(smoothing.only_values + j)), splat(INFINITY), zero(), is_live)
+        dropped = dropped + (1.0 - is_live) * load(root + VARIANCE * width + j)
+        store(root + VARIANCE * width + j, is_live * load(root + VARIANCE * width + j))
+        store(root + WITHIN * width + j, is_live * load(root + WITHIN * width + j))
+    return lane_sum(dropped) > 0
 
 
 cdef inline bint find_constants(
@@ -159,25 +189,19 @@ cdef inline bint find_constants(
 ) noexcept nogil:
     """Take the variance from the features that count as constant, and say if any had some."""
     cdef Py_ssize_t j, j_vector, width = moments.width
-    cdef bint drops_dead = smoothing.reference == OWN_WITHIN and smoothing.is_dead != NULL
-    cdef vec variance, dead, most, dropped = zero()
-    cdef double share = 2 * smoothing.rounding * smoothing.rounding
-    cdef Moment pooled
-    for j_vector in range(vectors_for(width if smoothing.rounding > 0 else 0)):
+    cdef bint has_dropped = False
+    for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
-        pooled = load_moment(root + j, width)
-        variance, dead = pooled.variance, load(smoothing.is_dead + j) if drops_dead else zero()
-        if drops_dead and smoothing.only_values != NULL:
-            dead = if_less(
-                magnitude(load(smoothing.only_values + j)), splat(INFINITY), splat(1.0), dead)
-        # The most variance that could be left within the classes if each were constant.
-        most = share * multiply_add(pooled.mean.high, pooled.mean.high, variance)
-        if lanes_less(pooled.weight.low, if_less(zero(), variance, most, zero())):
-            discount_rounding(moments, j, smoothing.rounding, &pooled)
-        store(root + VARIANCE * width + j, if_less(zero(), dead, zero(), pooled.variance))
-        store(root + WITHIN * width + j, if_less(zero(), dead, zero(), pooled.weight.low))
-        dropped = dropped + (variance - load(root + VARIANCE * width + j))
-    return lane_sum(dropped) > 0
+        if may_be_constant(root + j, width, smoothing.rounding):
+            has_dropped |= discount_rounding(moments, j, smoothing.rounding, root)
+    if smoothing.reference == OWN_WITHIN and smoothing.is_dead != NULL:
+        has_dropped |= drop_faded(smoothing, width, root)
+    return has_dropped
+
+
+cdef inline vec epsilon_from(vec variance, const Smoothing* smoothing) noexcept nogil:
+    cdef vec factor = splat(smoothing.factor)
+    return floored(variance * factor, minimum(variance, factor), smoothing.floor)
 
 
 cdef inline void find_epsilon(
@@ -186,13 +210,12 @@ cdef inline void find_epsilon(
     cdef bint is_own = smoothing.reference >= OWN
     cdef const double* variances = pooled + width * (
         WITHIN if smoothing.reference == OWN_WITHIN else VARIANCE)
-    cdef vec shared = splat(0 if is_own else shared_variance(variances, width, smoothing, epsilon))
-    cdef vec factor = splat(smoothing.factor), variance
+    cdef vec shared = epsilon_from(
+        splat(0 if is_own else shared_variance(variances, width, smoothing, epsilon)), smoothing)
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
-        variance = load(variances + j) if is_own else shared
-        store(epsilon + j, floored(variance * factor, minimum(variance, factor), smoothing.floor))
+        store(epsilon + j, epsilon_from(load(variances + j), smoothing) if is_own else shared)
 
 
 cdef inline vec smoothed(

@@ -32,8 +32,9 @@ cdef class ScorerBuilder:
 
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
-                 str missing, double alpha, bint is_proportional, gaussian_weights=None,
-                 const double[::1] level_weights=None, bounds=None, bint is_exact=False):
+                 str missing, double alpha, gaussian_weights=None,
+                 const double[::1] level_weights=None, bounds=None, bint is_proportional=False,
+                 bint is_exact=False):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
                                    LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL,
@@ -139,14 +140,18 @@ cdef class ScorerBuilder:
         cdef double decay = self.statistics.counts_decay
         cdef bint is_seen, has_gaps = self.learn_gaps and counts.is_seen(0)
         counts.sum_up()
-        cdef double own, on_level, total = 0, level_total = 0, added = self.alpha
-        if self.is_proportional:
-            added *= n_with_weight(self.statistics.weights)
-            total = counts.totals.total() + has_gaps * weight_on(counts, 0)
+        cdef double own, on_level, total = 0, level_total = 0
+        cdef Py_ssize_t n_with_rows = 0, n_with_values = 0
+        for k in range(n_classes if self.is_proportional else 0):
+            own = counts.totals.data[2 * k] + has_gaps * counts.data[2 * k]
+            total += own
+            n_with_values += own > 0
+            n_with_rows += self.statistics.weights.data[2 * k] > 0
+        cdef double added = self.alpha * max(n_with_rows, 1)
         cdef double all_added = added * (counts.n_seen + has_gaps)
         for level in range(codes.start + 1, codes.stop + 1):
             is_seen = counts.is_seen(level) if level > 0 else has_gaps
-            level_total = weight_on(counts, level) if self.is_proportional else 0
+            level_total = weight_on(counts, level) if n_with_values < n_with_rows else 0
             for k in range(n_classes):
                 own = counts.totals.data[2 * k] + has_gaps * counts.data[2 * k]
                 on_level = counts.data[2 * (level * n_classes + k)]
@@ -165,13 +170,6 @@ cdef class ScorerBuilder:
                         (<double*>costs.table.costs)[at + i] = weight * logs[i]
                     n, at = 0, at + n
         return 0
-
-
-cdef inline Py_ssize_t n_with_weight(Counts class_weights) noexcept:
-    cdef Py_ssize_t k, n = 0
-    for k in range(class_weights.n_classes):
-        n += class_weights.data[2 * k] > 0
-    return n
 
 
 cdef inline Span all_codes(Counts counts) noexcept:

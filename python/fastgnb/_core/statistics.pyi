@@ -97,10 +97,10 @@ class ScorerBuilder:
         unbiased: bool,
         missing: str,
         alpha: float,
-        is_proportional: bool,
         gaussian_weights: NDArray[np.float64] | None = None,
         level_weights: NDArray[np.float64] | None = None,
         bounds: NDArray[np.float64] | None = None,
+        is_proportional: bool = False,
         is_exact: bool = False,
     ) -> None: ...
     def build(self) -> Scorer: ...

@@ -86,10 +86,10 @@ class Model(NamedTuple):
             settings.ddof == 1,
             settings.missing,
             settings.alpha,
-            settings.level_smoothing == "proportional",
             gaussian_weights,
             level_weights,
             None if bounds is None else bounds[:, self.schema.numeric],
+            settings.level_smoothing == "proportional",
             settings.is_exact,
         )
 
