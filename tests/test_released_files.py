@@ -108,6 +108,13 @@ def test_version_3_gaussian(released):
     assert_array_equal(model.learn_one([1], "low").class_count_, [1, 2])
 
 
+def test_version_3_with_a_weight_past_the_present_limit():
+    text = (ROOT / "tests/fixtures/v3-gaussian.json").read_bytes().replace(b"[0.5]", b"[1e100]")
+    model = pickle.loads(pickle.dumps(fastgnb.load(io.BytesIO(text))))
+    assert model.predict_proba([[3], [5]]).tolist() == [[0.5, 0.5], [1, 0]]
+    model.learn_one([1], "low").save(io.BytesIO())
+
+
 def test_version_3_mixed(released):
     model = released("v3-mixed")
     assert (model.bins, model.feature_weights) == ({"x": [5]}, {"colour": 0})

@@ -193,7 +193,7 @@ def test_weight_zero_drops_a_feature_wholly():
         model.predict([[1, np.inf]])
 
 
-@pytest.mark.parametrize("weight", [1e-300, 1e100])
+@pytest.mark.parametrize("weight", [1e-300, 1e4])
 def test_extreme_weights(weight):
     model = GaussianNB(feature_weights=[weight]).fit(D, D_LABELS)
     expected = [[0.5, 0.5], [0, 1], [0, 1]] if weight > 1 else [[0.5, 0.5], [0.5, 0.5], [0, 1]]
@@ -253,6 +253,7 @@ def test_edits_keep_the_weights():
     [
         *(({"feature_weights": w}, "'feature_weights' parameter")
           for w in ([1, -1], [1, nan], [np.inf, 1], "ab", ["1", "2"], 2, {"a": None}, [[1, 1]])),
+        ({"feature_weights": [1, 1e12]}, "past the limit of 10,000"),
         ({"feature_weights": [1]}, "1 weights, but there are 2"),
         ({"feature_weights": {"z": 1}}, "'z', but X has no column of that name"),
         ({"feature_weights": {"a": 1, 0: 2}}, "'a' twice"),

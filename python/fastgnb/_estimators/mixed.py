@@ -44,7 +44,7 @@ class MixedNB(NaiveBayes):
         The "scale", "power" and "bias" that turn raw probabilities into calibrated ones,
         as `TunedNB` finds them.
     feature_weights : sequence of length n_features or dict, optional
-        What each feature's log density is multiplied by, from 0 up. In a dict by name, an
+        What each feature's log density is multiplied by, from 0 to 1e4. In a dict by name, an
         absent feature has 1.
     bins : dict, optional
         From a numeric column's name or position to its rising inner edges. Its values then count

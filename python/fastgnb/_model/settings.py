@@ -46,7 +46,9 @@ DEFAULT_VAR_SMOOTHING, POOLED_VAR_SMOOTHING = 1e-9, 0.1
 PRIOR_SUM_TOLERANCE = 1.001e-5
 # Within these, no cost can overflow.
 ALPHA_RANGE = CURVE_RANGE = (1e-300, 1e290)
-MOST_FEATURE_WEIGHT = 1e100
+MOST_STORED_WEIGHT = 1e100
+# A weight multiplies the rounding of its feature's logarithms, which must stay under 1e-9.
+MOST_FEATURE_WEIGHT = 1e4
 COUNT_MISMATCH = "Number of priors must match number of classes."
 
 # Making a named tuple takes a share of a small call's time.
@@ -257,6 +259,17 @@ class Settings(NamedTuple):
         self.priors_for(classes)
         self.calibration_for(classes)
 
+    def check_weights(self, stored: Callable[[], Settings | None]) -> None:
+        """Raise for too large a feature weight, unless a stored model came with it."""
+        weights = self.feature_weights
+        if weights is None or (largest := weights.values.max(initial=0)) <= MOST_FEATURE_WEIGHT:
+            return
+        if (old := stored()) is None or "feature_weights" in self.changed_in(old):
+            raise ValueError(
+                f"The 'feature_weights' parameter of {self.estimator} has {largest:g}, past the "
+                f"limit of {MOST_FEATURE_WEIGHT:,g}. Probabilities would lose their accuracy."
+            )
+
     def check_same_kinds(self, new: Settings) -> None:
         for name in ("categorical_features", "bins"):
             if (getattr(self, name) or None) != (getattr(new, name) or None):
@@ -344,7 +357,7 @@ def _feature_weights(value: Any) -> Keyed:
     if numbers.dtype.kind in "USc":
         raise TypeError
     weights = Keyed(value)
-    if not ((weights.values >= 0) & (weights.values <= MOST_FEATURE_WEIGHT)).all():
+    if not ((weights.values >= 0) & (weights.values <= MOST_STORED_WEIGHT)).all():
         raise ValueError
     if weights.keys is not None:
         weights.keys = tuple(map(_plain_key, weights.keys))
@@ -430,7 +443,7 @@ _CHECKS: dict[object, tuple[Any, str]] = {
     ),
     "feature_weights": (
         lambda value: None if value is None else _feature_weights(value),
-        "None, or numbers from 0 to 1e100: one for each feature, or a dict by name",
+        "None, or numbers from 0 to 1e4: one for each feature, or a dict by name",
     ),
     "bins": (
         partial(_by_feature, _edges),

@@ -44,6 +44,7 @@ class State(Shortcuts):
         if known is None or not known.are_those_of(estimator):
             given = self.parameters_of(estimator)
             known = Parameters(estimator, given, self.check(given))
+            known.settings.check_weights(self.settings)
             if known.are_immutable:
                 _last_checked[kind] = known
         self.parameters = known
