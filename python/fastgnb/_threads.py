@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 
+from fastgnb._core.threads import openmp_setting
+
 if sys.platform == "win32":
     import ctypes
 
@@ -64,7 +66,7 @@ def get_num_threads() -> int:
     """
     if _chosen is not None:
         return _chosen
-    openmp_cap = _openmp_cap(os.environ.get("OMP_NUM_THREADS"))
+    openmp_cap = _openmp_cap(openmp_setting())
     return min(_allowed_cpus(), openmp_cap, _container_cpus(CGROUP_ROOT))
 
 
@@ -86,10 +88,10 @@ def _allowed_cpus() -> int:
 
 
 @cache
-def _openmp_cap(setting: str | None) -> int:
+def _openmp_cap(setting: bytes) -> int:
     # OpenMP allows a list, with one count for each level of nesting.
-    first = (setting or "").partition(",")[0].strip()
-    return int(first) if first.isdecimal() and int(first) > 0 else MOST_THREADS
+    first = setting.partition(b",")[0].strip()
+    return int(first) if first.isdigit() and int(first) > 0 else MOST_THREADS
 
 
 @cache

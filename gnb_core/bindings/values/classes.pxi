@@ -12,9 +12,9 @@ cdef class Classes:
     def __init__(self, cnp.ndarray array not None):
         if array.ndim != 1:
             raise ValueError("The classes must be a vector.")
-        self.array = array.copy()
+        self.array = cnp.PyArray_Copy(array)
         # tolist would turn fine-grained dates into integers.
-        self.labels = list(self.array) if array.dtype.kind in "mM" else array.tolist()
+        self.labels = list(self.array) if array.descr.kind in b"mM" else cnp.PyArray_ToList(array)
         self.positions = {label: k for k, label in enumerate(self.labels)}
         self.indices = cnp.PyArray_Arange(0, len(array), 1, cnp.NPY_INT64)
         self.plain_labels = self.indices if array.dtype.hasobject else self.array

@@ -365,7 +365,8 @@ cdef class Numbering:
             else:
                 free(part.new_codes)
                 part.new_codes = NULL
-        run_tasks(recode_task, self.parts, self.n_parts, 0.3 * n_rows, 0, self.n_threads)
+        if n_rows > 0:
+            run_tasks(recode_task, self.parts, self.n_parts, 0.3 * n_rows, 0, self.n_threads)
         free(self.parts.new_codes)
         self.parts.new_codes = NULL
         return self.codes
@@ -380,9 +381,10 @@ def number_sorted(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_th
     cdef cnp.npy_intp i, count = numbering.parts.distinct.count
     if count > limit:
         return None
-    cdef cnp.ndarray distinct = vector.take(numbering.examples(0))
+    cdef cnp.ndarray distinct = cnp.PyArray_Take(vector, numbering.examples(0), 0)
     cdef cnp.ndarray order = cnp.PyArray_ArgSort(distinct, 0, cnp.NPY_QUICKSORT)
     cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
     for i in range(count):
         (<Py_ssize_t*>cnp.PyArray_DATA(positions))[(<Py_ssize_t*>cnp.PyArray_DATA(order))[i]] = i
-    return distinct.take(order), positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER)
+    distinct = cnp.PyArray_Take(distinct, order, 0)
+    return distinct, positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER)

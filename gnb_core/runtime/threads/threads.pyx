@@ -3,9 +3,10 @@
 cimport numpy as cnp
 from cpython.time cimport perf_counter
 from libc.stdint cimport int64_t
+from libc.stdlib cimport getenv
 
-from fastgnb._core.memory cimport new_buffer, start_of
-from interface.tables cimport padded
+from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of
+from interface.tables cimport PAD, padded
 
 from threading import current_thread, main_thread
 
@@ -47,6 +48,12 @@ cdef struct Call:
     bint raised
 
 include "crews.pxi"
+
+
+def openmp_setting():
+    """OMP_NUM_THREADS, as bytes. `os.environ` takes microseconds to say that it is not set."""
+    cdef const char* setting = getenv("OMP_NUM_THREADS")
+    return b"" if setting == NULL else <bytes>setting
 
 
 cdef void poll_signals(Worker* worker) noexcept nogil:
@@ -121,17 +128,18 @@ cdef int lead_call(Call* call, Crew crew) except -1:
     return -call.raised
 
 
-cdef cnp.ndarray share_out(Call* call, Py_ssize_t n_tasks, Py_ssize_t n_scratch):
-    """Give each worker its scratch and an equal range of tasks. Returns their memory."""
+cdef cnp.ndarray share_out(Call* call, Py_ssize_t n_tasks, Py_ssize_t n_scratch, double* stack):
+    """Give each worker its scratch and an equal range of tasks. Returns any memory on the heap."""
     cdef Py_ssize_t i, n = call.n_workers
     cdef Py_ssize_t n_header = padded(n * sizeof(Worker) // sizeof(double))
-    cdef cnp.ndarray memory = new_buffer(n_header + n * padded(n_scratch), False)
+    cdef cnp.ndarray memory = heap_for(n_header + n * padded(n_scratch))
+    cdef double* start = aligned(stack) if memory is None else start_of(memory)
     cdef Worker* worker
-    call.workers = <Worker*>start_of(memory)
+    call.workers = <Worker*>start
     for i in range(n):
         worker = call.workers + i
         worker.call, worker.next_poll, worker.n_checks = call, 0, 0
-        worker.scratch = start_of(memory) + n_header + i * padded(n_scratch)
+        worker.scratch = start + n_header + i * padded(n_scratch)
         worker.tasks = packed(n_tasks * i // n, n_tasks * (i + 1) // n)
     return memory
 
@@ -142,18 +150,19 @@ cdef int run_tasks(
 ) except -1:
     """Run tasks 0 to n_tasks - 1 in any order, and say whether all succeeded."""
     cdef Call call
+    cdef double[STACK_SCRATCH + PAD] stack
     call.run, call.job, call.n_workers, call.stopped, call.raised = run, job, 1, False, False
     if <int64_t>n_tasks >> 31:
         raise ValueError("This is too much work for one call. Pass the rows in batches.")
     if nanoseconds <= WORK_WORTH_THE_GIL:
-        _memory = share_out(&call, n_tasks, n_scratch)
+        _memory = share_out(&call, n_tasks, n_scratch, stack)
         work(&call, 0)
         return not call.stopped
 
     cdef Crew crew = borrow_crew()
     try:
         call.n_workers = crew.plan(nanoseconds, min(n_threads, n_tasks))
-        _memory = share_out(&call, n_tasks, n_scratch)
+        _memory = share_out(&call, n_tasks, n_scratch, stack)
         lead_call(&call, crew)
     finally:
         idle_crews.append(crew)

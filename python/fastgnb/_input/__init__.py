@@ -35,8 +35,8 @@ from fastgnb._input.spellings import check_new_levels, review_classes, review_le
 from fastgnb._input.tables import Table, check_not_empty, listed_positions, read_row, read_table
 from fastgnb._input.targets import (
     check_pairing,
+    parts_of_stream,
     read_weights,
-    split_targets,
     take_columns,
     take_targets,
 )
@@ -73,6 +73,7 @@ __all__ = [
     "locate",
     "matrix_from_lists",
     "names_error",
+    "parts_of_stream",
     "read_label",
     "read_labels",
     "read_row",
@@ -80,7 +81,6 @@ __all__ = [
     "read_weights",
     "review_classes",
     "review_levels",
-    "split_targets",
     "take_columns",
     "take_targets",
     "unite",

@@ -90,7 +90,8 @@ InPlace: TypeAlias = tuple[Callable[[], Iterable[Block]], bool]
 
 
 def one_block(numbers: DenseBlock | SparseBlock, is_float32: bool) -> InPlace:
-    return lambda: [Block(0, numbers, None)] if len(numbers) else [], is_float32
+    blocks = [Block(0, numbers, None)] if len(numbers) else []
+    return blocks.copy, is_float32
 
 
 class Source:

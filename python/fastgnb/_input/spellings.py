@@ -87,8 +87,9 @@ def check_new_levels(levels: Levels, added: Levels) -> Advice:
 
 def review_classes(classes: Classes) -> Advice:
     """The warning for labels that are spelt nearly alike. They stay apart, as in scikit-learn."""
-    labels = classes.labels if classes.array.dtype.kind in "OUT" else ()
-    if (twins := _first_twins(str(label) for label in labels if isinstance(label, str))) is None:
+    if classes.array.dtype.kind not in "OUT":
+        return {}
+    if (twins := _first_twins(str(x) for x in classes.labels if isinstance(x, str))) is None:
         return {}
     return {
         ("twins", "y"): f"y has the labels {twins[0]!a} and {twins[1]!a}, which "

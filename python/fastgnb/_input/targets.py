@@ -43,13 +43,13 @@ def take_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     return rest, y, taken[sample_weight] if isinstance(sample_weight, str) else sample_weight
 
 
-def split_targets(X: Any, y: Any, sample_weight: Any) -> Iterable[tuple[Any, Any, Any]]:
-    """As `take_targets`, but a stream that brings its own labels comes a part at a time."""
-    if isinstance(y, str) and (sample_weight is None or isinstance(sample_weight, str)):
+def parts_of_stream(X: Any, sample_weight: Any) -> Iterable[Any] | None:
+    """A stream that brings its own labels and weights, a part at a time. None for any other X."""
+    if sample_weight is None or isinstance(sample_weight, str):
         source = open_source(X, Records)
         if isinstance(source, ArrowTable) and source.shape[0] is None:
-            return (take_targets(part, y, sample_weight) for part in source.parts(PART_VALUES))
-    return [take_targets(X, y, sample_weight)]
+            return source.parts(PART_VALUES)
+    return None
 
 
 def check_pairing(X: Any, **vectors: Any) -> None:

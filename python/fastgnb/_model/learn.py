@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +21,13 @@ from fastgnb._input import (
     bad_value_error,
     check_not_empty,
     listed_positions,
+    parts_of_stream,
     read_label,
     read_labels,
     read_row,
     read_table,
     read_weights,
-    split_targets,
+    take_targets,
 )
 from fastgnb._model.model import (
     MOST_PARAMETERS,
@@ -66,15 +67,26 @@ def learn_batch(
     X: Any, y: Any, sample_weight: Any, *, known: Schema | None, settings: Settings
 ) -> Model | None:
     """The model of these rows, with the features of `known`. None if there are no rows."""
-    model, n_rows = None, 0
+    if isinstance(y, str) and (parts := parts_of_stream(X, sample_weight)) is not None:
+        return _learn_stream(parts, y, sample_weight, known, settings)
+    X, y, sample_weight = take_targets(X, y, sample_weight)
+    if (batch := read_batch(X, y, sample_weight, known=known, settings=settings)) is None:
+        return None
+    table, labels, weights = batch
+    return learn_table(table, labels, weights, known, settings)
+
+
+def _learn_stream(
+    parts: Iterable[Any], y: str, sample_weight: Any, known: Schema | None, settings: Settings
+) -> Model | None:
+    model = None
     try:
-        for part in split_targets(X, y, sample_weight):
-            if (batch := read_batch(*part, known=known, settings=settings)) is not None:
-                learnt = learn_table(*batch, known, settings)
+        for part in parts:
+            if learnt := learn_batch(part, y, sample_weight, known=known, settings=settings):
                 model = learnt if model is None else combine([model, learnt])
-                n_rows += len(batch[1].codes)
     except ValueError as error:
-        if n_rows > 0:
+        if model is not None:
+            n_rows = model.statistics.n_rows
             error.add_note(f"Any row number counts from row {n_rows} of the stream.")
         raise
     return model
@@ -89,8 +101,9 @@ def read_batch(
     if table.n_rows is not None:
         check_not_empty(table.n_rows, table.schema.n_features)
     labels = read_labels(y, settings.estimator)
-    check_lengths(table.n_rows, len(labels.codes))
-    return table, labels, read_weights(sample_weight, len(labels.codes))
+    n_labels = len(labels.codes)
+    check_lengths(table.n_rows, n_labels)
+    return table, labels, read_weights(sample_weight, n_labels)
 
 
 def learn_row(x: Any, y: Any, w: Any, *, known: Schema | None, settings: Settings) -> Model:
@@ -126,7 +139,8 @@ def learn_table(
 ) -> Model:
     schema, n_labels, n_rows = table.schema, len(labels.codes), 0
     model = Model.empty(Classes(labels.classes), schema, settings)
-    model.statistics.is_float32, model.statistics.n_rows = table.is_float32, n_labels
+    statistics = model.statistics
+    statistics.is_float32, statistics.n_rows = table.is_float32, n_labels
     targets, is_sized = Targets(labels.codes, labels.positions, weights), not schema.levels
     for block in table.blocks():
         n_rows = block.first_row + len(block.numbers)
@@ -156,8 +170,9 @@ def learn_block(model: Model, block: Block, targets: Targets) -> None:
     classes, schema, settings, statistics = model
     numbers, skip_gaps = block.numbers, settings.skip_gaps
     n_threads = threads_for((len(numbers) + len(classes)) * schema.n_features)
-    is_fine = statistics.learn_numbers(numbers, *targets, skip_gaps, n_threads)
-    if targets.weights is not None:
+    codes, positions, weights = targets
+    is_fine = statistics.learn_numbers(numbers, codes, positions, weights, skip_gaps, n_threads)
+    if weights is not None:
         check_total_weight(statistics.total_weight())
     if not is_fine or (not skip_gaps and block.has_missing_level()):
         raise bad_value_error(block, schema, skip_gaps, GAP_ADVICE)
