@@ -60,9 +60,10 @@ class Estimates:
         var = np.array([part.var(axis=0) for part in parts]) + 1e-9 * X.var(axis=0).max()
         return cls([part.mean(axis=0) for part in parts], var, np.bincount(y) / len(y), **options)
 
-    def run(self, mode, X, codes=None, n_threads=1):
+    def run(self, mode, X, codes=None, n_threads=1, out=None):
         """The results, or None if X is refused. `codes` has a row for each row of X."""
-        out = self.scorer.new_output(X.shape[0], mode, X.dtype == np.float32, self.classes_)
+        if out is None:
+            out = self.scorer.new_output(X.shape[0], mode, X.dtype == np.float32, self.classes_)
         accepted = self.scorer.predict(*_block(X, codes), mode, out, self.classes_, n_threads)
         return out if accepted else None
 

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scorers import EVIDENCE, LABEL, LOG_PROBA, MODES, PROBA, Estimates, assert_exact
 
+from fastgnb._core.scorer import Bins
+
 CURVES = [(1, 1), (30, 8), (1e-300, 0.01), (5e-324, 1e-3), (1e-6, 40), (1e300, 1e299), (1e9, 1e-9)]
 
 
@@ -118,3 +120,25 @@ def test_each_number_of_rows_that_tiles_can_leave_over(n_classes, n_features, ha
         bad = X[:n_rows].copy()
         bad[-1, 0] = np.inf
         assert model.run(PROBA, bad) is None
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("n_classes", "n_features"), [(1, 3), (2, 3), (2, 70), (5, 8), (67, 2)])
+def test_each_number_of_rows_that_bands_can_leave_over(n_classes, n_features, dtype):
+    """With a categorical and a binned feature. No result may be written past the last row."""
+    rng = np.random.default_rng(0)
+    theta, edges = rng.normal(size=(n_classes, n_features)) / 4, np.array([-1, 0, 0.5])
+    levels, weights = rng.random((2, 4, n_classes)), np.arange(n_features) != 1
+    bins = Bins([1], [edges])
+    model = Estimates(theta, np.ones_like(theta), levels=list(levels), weights=weights, bins=bins)
+    X, codes = rng.normal(size=(340, n_features)).astype(dtype), rng.integers(4, size=(340, 1))
+    costs = (X[:, None] - theta) ** 2 @ weights / 2
+    costs += levels[0][codes[:, 0]] + levels[1][np.searchsorted(edges, X[:, 1])]
+    expected = np.exp(-costs) / np.exp(-costs).sum(axis=1, keepdims=True)
+    for n_rows in range(1, len(X)):
+        out = np.full((n_rows + 8, n_classes), -1, dtype)
+        model.run(PROBA, X[:n_rows], codes[:n_rows], out=out[:n_rows])
+        assert np.abs(out[:n_rows] - expected[:n_rows]).max() < (
+            1e-9 if dtype is np.float64 else 1e-5
+        )
+        assert (out[n_rows:] == -1).all()

@@ -122,8 +122,7 @@ cdef struct ScoringKernels:
     bint (*prepare_screen)(const Coefficients*, Screen*) noexcept nogil
     bint (*screen_pays)(const Table*, Py_ssize_t, const Coefficients*, const Output*,
                         double*) noexcept nogil
-    Py_ssize_t (*route_scratch)(const Gaussians*, Route) noexcept nogil
-    Py_ssize_t (*predict_scratch)(const Gaussians*, Py_ssize_t) noexcept nogil
+    Py_ssize_t (*predict_scratch)(const Gaussians*, Route, Py_ssize_t n_rows) noexcept nogil
     bint (*predict)(const Table*, Span, const Coefficients*, const Output*,
                     double*) noexcept nogil
     void (*share_costs)(const Table*, Span, Span, const Coefficients*, double*,

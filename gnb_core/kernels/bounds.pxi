@@ -8,13 +8,11 @@ cdef inline vec clamped(vec x, vec low, vec high) noexcept nogil:
     return if_less(magnitude(x), splat(INFINITY), minimum(maximum(x, low), high), x)
 
 
-cdef inline vec clamped_feature(const Coefficients* model, Py_ssize_t j, vec x) noexcept nogil:
-    """Values of feature j, in a model that has bounds."""
-    return clamped(x, splat(model.bounds[j]), splat(model.bounds[model.gaussians.width + j]))
-
-
 cdef inline double clamped_value(const Coefficients* model, Py_ssize_t j, double x) noexcept nogil:
-    return x if model.bounds == NULL else first_lane(clamped_feature(model, j, splat(x)))
+    if model.bounds == NULL:
+        return x
+    return first_lane(
+        clamped(splat(x), splat(model.bounds[j]), splat(model.bounds[model.gaussians.width + j])))
 
 
 cdef inline void clamp_row(const Coefficients* model, double* row) noexcept nogil:
@@ -40,15 +38,14 @@ cdef inline void read_clamped_rows(
         read_clamped_row(table, rows.start + i, model, out + i * model.gaussians.width)
 
 
-cdef void clamp_window(const Coefficients* given, Window window, double* values) noexcept nogil:
-    """Clamp a tile's values, which lie feature by feature."""
-    cdef Coefficients model = given[0]  # stays in registers across the stores
-    cdef vec[TILE_VECTORS] x
-    cdef Py_ssize_t j
+cdef void clamp_window(const Coefficients* model, Window window, double* values) noexcept nogil:
+    """Clamp a band's values, which lie feature by feature."""
+    cdef Py_ssize_t j, _tile, n_tiles = height_of(window.n_rows) // TILE_ROWS
+    cdef vec low, high
     cdef int v
-    for j in range(window.n_features):
-        for v in range(TILE_VECTORS):
-            x[v] = clamped_feature(&model, window.feature + j, load(values + v * LANES))
-        for v in range(TILE_VECTORS):
-            store(values + v * LANES, x[v])
-        values += TILE_ROWS
+    for j in range(window.feature, window.feature + window.n_features):
+        low, high = splat(model.bounds[j]), splat(model.bounds[model.gaussians.width + j])
+        for _tile in range(n_tiles):
+            for v in range(TILE_VECTORS):
+                store(values + v * LANES, clamped(load(values + v * LANES), low, high))
+            values += TILE_ROWS

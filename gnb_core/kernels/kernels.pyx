@@ -51,6 +51,7 @@ include "results.pxi"
 include "predict_row.pxi"
 include "predict_sparse.pxi"
 include "tile_costs.pxi"
+include "tile_results.pxi"
 include "screen_costs.pxi"
 include "screen.pxi"
 include "screen_probabilities.pxi"
@@ -81,7 +82,6 @@ scoring.has_zero_means = has_zero_means
 scoring.suits_screen = suits_screen
 scoring.prepare_screen = prepare_screen
 scoring.screen_pays = screen_pays
-scoring.route_scratch = route_scratch
 scoring.predict_scratch = predict_scratch
 scoring.predict = predict
 scoring.share_costs = share_costs

@@ -1,4 +1,4 @@
-# Predicting dense rows: a tile at a time, and then by row the doubtful and the left over.
+# Predicting dense rows: a band at a time, and then by row the doubtful and the left over.
 
 
 cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexcept nogil:
@@ -6,6 +6,15 @@ cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexce
     return n_rows >= LEAST_TILE_ROWS and (
         n_rows >= TILE_ROWS or model.gaps != NULL or model.sparse != NULL
         or n_rows > most_untiled_rows(&model.gaussians))
+
+
+cdef inline Span next_band(const Table* table, const Coefficients* model, Span rows) noexcept nogil:
+    """The first band of rows that suit a tile."""
+    cdef Py_ssize_t n_rows = min(
+        rows.stop - rows.start, band_rows(&model.gaussians, model.levels.n_features, table.n_rows))
+    if not suits_tile(model, n_rows % TILE_ROWS):
+        n_rows &= -TILE_ROWS
+    return Span(rows.start, rows.start + n_rows)
 
 
 cdef bint predict_doubtful_row(
@@ -22,28 +31,30 @@ cdef bint predict_doubtful_row(
     return predict_values(model, work, codes, out, row, NULL)
 
 
-cdef bint predict_tile(
+cdef bint predict_band(
     const Table* table, Span rows, Py_ssize_t last_row, const Coefficients* model,
     const Workspace* work, const Output* out, const double* known_costs,
 ) noexcept nogil:
-    cdef double[TILE_ROWS] doubtful
+    cdef Py_ssize_t i, n_rows = rows.stop - rows.start
+    cdef Band band = Band(rows.start, n_rows, height_of(n_rows), model.gaussians.n_classes,
+                          work.tile_costs)
+    cdef double[MOST_BAND_ROWS] doubtful
     cdef bint doubt
-    cdef Py_ssize_t i
     if known_costs != NULL:
-        memcpy(work.tile_costs, known_costs, model.gaussians.n_classes * TILE_ROWS * sizeof(double))
+        memcpy(band.costs, known_costs, band.n_classes * band.height * sizeof(double))
     else:
-        find_tile_costs(table, rows, model, work)
+        find_band_costs(table, rows, model, work)
     if model.levels.n_features:
-        add_tile_levels(
-            model, RowCodes(table, rows.start), rows.stop - rows.start, work.tile_costs)
+        add_band_levels(model, table, band, (
+            work.values if known_costs == NULL and table.n_features <= CHUNK else NULL))
     # Constant arguments give each case a loop of its own.
     if out.mode == LABEL:
-        doubt = finish_tile(model, work, out, rows, last_row, doubtful, LABEL)
+        doubt = finish_band(model, work, out[0], band, last_row, doubtful, LABEL)
     elif out.mode == PROBA:
-        doubt = finish_tile(model, work, out, rows, last_row, doubtful, PROBA)
+        doubt = finish_band(model, work, out[0], band, last_row, doubtful, PROBA)
     else:
-        doubt = finish_tile(model, work, out, rows, last_row, doubtful, out.mode)
-    for i in range(rows.stop - rows.start if doubt else 0):
+        doubt = finish_band(model, work, out[0], band, last_row, doubtful, out.mode)
+    for i in range(n_rows if doubt else 0):
         if doubtful[i] and not predict_doubtful_row(table, rows.start + i, model, work, out):
             return False
     return True
@@ -56,7 +67,7 @@ cdef bint redo_doubtful_rows(
     """Predict in float64 what the screen left in doubt, of the rows of one float64 tile."""
     cdef Py_ssize_t i, n_doubtful = count_rows(doubtful)
     if n_doubtful >= LEAST_TILE_ROWS:
-        return predict_tile(table, rows, rows.stop, model, work, out, NULL)
+        return predict_band(table, rows, rows.stop, model, work, out, NULL)
     for i in range(TILE_ROWS if n_doubtful else 0):
         if doubtful >> i & 1 and not predict_doubtful_row(table, rows.start + i, model, work, out):
             return False
@@ -64,10 +75,10 @@ cdef bint redo_doubtful_rows(
 
 
 cdef inline Workspace tile_workspace(
-    const Coefficients* model, const Output* out, double* scratch
+    const Coefficients* model, Py_ssize_t n_rows, const Output* out, double* scratch
 ) noexcept nogil:
     cdef Workspace work = carve_workspace(
-        &model.gaussians, BY_TILE if model.screen == NULL else BY_SCREEN, scratch)
+        &model.gaussians, BY_TILE if model.screen == NULL else BY_SCREEN, n_rows, scratch)
     work.has_label_lines = (
         out.mode == LABEL and is_calibrated(model) and find_label_lines(model, work.label_lines))
     return work
@@ -78,7 +89,7 @@ cdef bint screen_pays(
     double* scratch,
 ) noexcept nogil:
     """Try the screen on the tile that starts here, whose results are then still to be written."""
-    cdef Workspace work = tile_workspace(model, out, scratch)
+    cdef Workspace work = tile_workspace(model, SCREEN_ROWS, out, scratch)
     cdef uint64_t doubtful
     return screen_tile(table, row, model, &work, out, &doubtful, True)
 
@@ -87,10 +98,11 @@ cdef bint predict_tiles(
     const Table* table, Span* rows, const Coefficients* model, const Output* out, double* scratch
 ) noexcept nogil:
     """Predict as many of the rows as fill tiles, and take them off the span."""
-    cdef Workspace work = tile_workspace(model, out, scratch)
+    cdef Workspace work = tile_workspace(model, table.n_rows, out, scratch)
     cdef Coefficients screened = model[0]
     cdef uint64_t doubtful
-    cdef Py_ssize_t i, stop
+    cdef Py_ssize_t i
+    cdef Span band
     # Once a screen has not paid, the rest of the span goes without it.
     while screened.screen != NULL and rows.stop - rows.start >= SCREEN_ROWS:
         if not screen_tile(table, rows.start, &screened, &work, out, &doubtful, False):
@@ -105,11 +117,11 @@ cdef bint predict_tiles(
             rows.start += TILE_ROWS
             i += TILE_ROWS
     while suits_tile(model, rows.stop - rows.start):
-        stop = min(rows.start + TILE_ROWS, rows.stop)
-        if not predict_tile(table, Span(rows.start, stop), rows.stop, model, &work, out,
+        band = next_band(table, model, rows[0])
+        if not predict_band(table, band, rows.stop, model, &work, out,
                             shared_costs_at(model, rows.start)):
             return False
-        rows.start = stop
+        rows.start = band.stop
     return True
 
 
@@ -117,7 +129,7 @@ cdef bint predict_rows(
     const Table* table, Span rows, const Coefficients* model, const Output* out, double* scratch
 ) noexcept nogil:
     cdef Py_ssize_t row, n_rows = rows.stop - rows.start, stride = padded(model.gaussians.n_classes)
-    cdef Workspace work = carve_for_rows(&model.gaussians, BY_ROW, n_rows, scratch)
+    cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, n_rows, scratch)
     cdef const double* costs = shared_costs_at(model, rows.start)
     read_clamped_rows(table, rows, model, work.row)
     if costs == NULL:
@@ -140,7 +152,7 @@ cdef bint predict(
             return False
     if rows.stop - rows.start != 1:
         return rows.start == rows.stop or predict_rows(table, rows, model, out, scratch)
-    cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, scratch)
+    cdef Workspace work = carve_workspace(&model.gaussians, BY_ROW, 1, scratch)
     read_clamped_row(table, rows.start, model, work.row)
     return predict_values(model, &work, RowCodes(table, rows.start), out, rows.start,
                           shared_costs_at(model, rows.start))

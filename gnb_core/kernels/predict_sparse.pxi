@@ -232,7 +232,7 @@ cdef bint predict_sparse(
     const Output* out, double* scratch,
 ) noexcept nogil:
     """Predict a span of rows, whose categorical features, if any, are those of `coded`."""
-    cdef Workspace work = carve_workspace(&model.gaussians, BY_ENTRY, scratch)
+    cdef Workspace work = carve_workspace(&model.gaussians, BY_ENTRY, 1, scratch)
     cdef Py_ssize_t i, row, n_entries
     cdef RowCodes codes
     for row in range(rows.start, rows.stop):

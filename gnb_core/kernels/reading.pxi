@@ -138,7 +138,7 @@ cdef inline const char** list_pieces(
 cdef inline Lookahead look_ahead(
     const Table* table, Window window, double* scratch
 ) noexcept nogil:
-    """List the window's pieces in `scratch`, which has room for the window."""
+    """List the window's pieces in `scratch`, which has room for one for every four values."""
     cdef const char** end = <const char**>scratch
     cdef Column column
     cdef Py_ssize_t i
@@ -179,12 +179,10 @@ cdef inline void copy_column(Column column, Window window, double* out) noexcept
 
 
 cdef inline void copy_columns(
-    const Table* table, Window window, double* out, Py_ssize_t stride, Lookahead* ahead
+    const Table* table, Window window, double* out, Py_ssize_t stride
 ) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(window.n_features):
-        if j % 2 == 0:
-            fetch_piece(ahead)
         copy_column(column_of(table, window.feature + j), window, out + j * stride)
 
 
@@ -249,24 +247,6 @@ cdef inline void transpose(
             store(out + (at + i) * stride, square[i])
 
 
-cdef inline void read_columns(
-    const Table* table, Window window, double* out, Py_ssize_t stride, double* scratch,
-    Lookahead* ahead,
-) noexcept nogil:
-    """Write the window to `out`, one feature every `stride` doubles."""
-    cdef (const double*)[LANES] lines
-    cdef Py_ssize_t first, first_vector, i
-    if not is_row_major(table):
-        copy_columns(table, window, out, stride, ahead)
-        return
-    cdef RowView rows = view_rows(table, window, scratch)
-    for first_vector in range(vectors_for(window.n_rows)):
-        first = first_vector * LANES
-        for i in range(LANES):
-            lines[i] = rows.data + (first + i) * rows.stride
-        transpose(lines, window.n_features, out + first, stride, ahead)
-
-
 cdef inline RowView read_rows(
     const Table* table, Window window, double* scratch, Lookahead* ahead
 ) noexcept nogil:
@@ -290,12 +270,11 @@ cdef inline RowView read_rows(
 
 cdef inline void copy_row(const Table* table, Window window, double* out) noexcept nogil:
     """Write a window of one row to `out`."""
-    cdef Lookahead nothing = Lookahead(NULL, NULL)
     if table.columns == NULL:
         widen(table.first.kind, corner_of(table, window), table.feature_stride,
               window.n_features, out)
     else:
-        copy_columns(table, window, out, 1, &nothing)
+        copy_columns(table, window, out, 1)
 
 
 cdef inline const double* view_row(

@@ -190,7 +190,7 @@ cdef void find_screen_costs(
         &sweep.ahead if n_classes < LEAST_SCREENED_CLASSES_TO_HIDE_FETCHING else &nothing)
     cdef int half, v
     memset(norms, 0, sizeof(Norms))
-    sweep.n_classes, sweep.width = n_classes, screen.segment
+    sweep.n_classes, sweep.width, sweep.n_tiles = n_classes, screen.segment, 1
     j = 0
     while j < table.n_features:
         window = Window(row, SCREEN_ROWS, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
@@ -217,10 +217,10 @@ cdef void find_screen_costs(
                 round_rows(work.standard, window.n_features, part.fourths, row_steps)
                 sweep.first = sweep.second = screen.int16_pairs + at
                 sweep.row_steps, sweep.class_steps = row_steps, screen.steps + at // CHUNK
-                sweep_classes(<ints*>NULL, &sweep, TILE_VECTORS, False)
+                sweep_classes(<ints*>NULL, &sweep, TILE_VECTORS, True, False)
             else:
                 sweep.first, sweep.second = screen.quadratic + at, screen.linear + at
-                sweep_classes(<floats*>NULL, &sweep, TILE_VECTORS, False)
+                sweep_classes(<floats*>NULL, &sweep, TILE_VECTORS, True, False)
             first += screen.segment
         if j >= SCREEN_BLOCK and ((j + CHUNK) % SCREEN_BLOCK == 0 or j + CHUNK >= table.n_features):
             for i in range(n_classes * TILE_VECTORS):

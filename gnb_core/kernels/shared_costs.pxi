@@ -8,7 +8,7 @@
 
 
 cdef inline const double* shared_costs_at(const Coefficients* model, Py_ssize_t row) noexcept nogil:
-    """The costs of the tile or single row that starts here, in its own layout; or NULL."""
+    """The costs of the band or single row that starts here, in its own layout; or NULL."""
     if model.shared_costs == NULL:
         return NULL
     return model.shared_costs + row * padded(model.gaussians.n_classes)
@@ -25,6 +25,7 @@ cdef void share_costs(
     cdef GapCoefficients gaps
     cdef Workspace work
     cdef Norms norms
+    cdef Span band
     part.gaussians.n_classes, part.base = n, model.base + first
     part.gaussians.mean = model.gaussians.mean + skipped
     part.half_precision = model.half_precision + skipped
@@ -33,20 +34,20 @@ cdef void share_costs(
         part.gaps = &gaps
 
     if model.screen != NULL and rows.stop - rows.start == SCREEN_ROWS:
-        work = carve_workspace(&part.gaussians, BY_SCREEN, scratch)
+        work = carve_workspace(&part.gaussians, BY_SCREEN, TILE_ROWS, scratch)
         work.screen_sums = <floats*>(shared + rows.start * stride) + first * TILE_VECTORS
         find_screen_costs(table, rows.start, classes, model, &work, &norms)
         if first == 0:
             memcpy(shared + (rows.start + TILE_ROWS) * stride, &norms, sizeof(Norms))
         return
-    work = carve_workspace(&part.gaussians, BY_TILE, scratch)
+    work = carve_workspace(&part.gaussians, BY_TILE, table.n_rows, scratch)
     while suits_tile(model, rows.stop - rows.start):
-        work.tile_costs = shared + rows.start * stride + first * TILE_ROWS
-        find_tile_costs(
-            table, Span(rows.start, min(rows.start + TILE_ROWS, rows.stop)), &part, &work)
-        rows.start += TILE_ROWS
+        band = next_band(table, model, rows)
+        work.tile_costs = shared + band.start * stride + first * height_of(band.stop - band.start)
+        find_band_costs(table, band, &part, &work)
+        rows.start = band.stop
     if rows.start < rows.stop:
-        work = carve_for_rows(&part.gaussians, BY_ROW, rows.stop - rows.start, scratch)
+        work = carve_workspace(&part.gaussians, BY_ROW, rows.stop - rows.start, scratch)
         read_clamped_rows(table, rows, model, work.row)
         find_row_costs(
             &part, work.row, rows.stop - rows.start, shared + rows.start * stride + first, stride)

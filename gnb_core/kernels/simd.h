@@ -44,6 +44,7 @@ typedef uint64_t bits;
 #define where(test, a, b) ((test) ? (a) : (b))
 #define even_part(a, b, step) (a)
 #define odd_part(a, b, step) (b)
+#define interleaved(a, b, half) ((half) ? (b) : (a))
 #define prefetch(address) ((void)(address))
 static inline int lowest_bit(uint64_t mask) { int i = 0; while (!(mask >> i & 1)) i++; return i; }
 #define LANEWISE(result, expression) { const int i = 0; result = expression; }
@@ -65,6 +66,13 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #endif
 #define even_part(a, b, step) ((step) ? SHUFFLE(bits, a, b, EVEN_PAIRS) : SHUFFLE(bits, a, b, EVEN))
 #define odd_part(a, b, step) ((step) ? SHUFFLE(bits, a, b, ODD_PAIRS) : SHUFFLE(bits, a, b, ODD))
+/* The first or second half of a0 b0 a1 b1 ... Pairing the lanes first keeps each step cheap. */
+#define FIRST_HALF(i) (i) / 2 % 2 * LANES + (i) / 4 * 2 + (i) % 2
+#define SECOND_HALF(i) FIRST_HALF(i + LANES)
+static inline vec interleaved(vec a, vec b, int half) {
+    vec even = even_part(a, b, 0), odd = odd_part(a, b, 0);
+    return half ? SHUFFLE(bits, even, odd, SECOND_HALF) : SHUFFLE(bits, even, odd, FIRST_HALF);
+}
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define lowest_bit __builtin_ctzll
 #define LANEWISE(result, expression) for (int i = 0; i < LANES; i++) result[i] = expression
@@ -80,8 +88,22 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 static inline vec load(const double *from) { vec v; memcpy(&v, from, sizeof v); return v; }
 static inline void store(double *to, vec v) { memcpy(to, &v, sizeof v); }
 static inline vec splat(double x) { vec zero = {0}; return x - zero; }
+static inline bits splat_bits(uint64_t x) { bits zero = {0}; return x + zero; }
 static inline bits to_bits(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
 static inline vec from_bits(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
+
+/* Two neighbours from each of LANES / 2 places, which lie `stride` doubles apart. */
+#define TWO_PAIRS(from, stride) _mm256_loadu2_m128d((from) + (stride), from)
+static inline vec load_pairs(const double *from, ptrdiff_t stride) {
+#if LANES == 8
+    return (vec)_mm512_insertf32x8(_mm512_castps256_ps512((__m256)TWO_PAIRS(from, stride)),
+                                   (__m256)TWO_PAIRS(from + 2 * stride, stride), 1);
+#elif LANES == 4
+    return TWO_PAIRS(from, stride);
+#else
+    return load(from);
+#endif
+}
 
 #if LANES == 8
 #define BLEND(test) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, test), no, yes)

@@ -1,10 +1,10 @@
-# The costs of a tile of rows, with rows along the lanes.
+# The costs of a band of rows, with rows along the lanes.
 
 cdef enum:
     # As many classes as leave registers for a tile's values and two coefficients.
     CLASS_BLOCK = REGISTERS // 8
-    # How far ahead to fetch, in values, to cover the wait for memory.
-    LOOKAHEAD_VALUES = 2048
+    # A table of so few values stays in the second-level cache, and is not fetched ahead.
+    MOST_CACHED_VALUES = 1 << 16
     # With fewer classes, the costs alone take too little time to hide the fetching.
     LEAST_CLASSES_TO_HIDE_FETCHING = 6
 
@@ -14,9 +14,10 @@ ctypedef fused cost_vector:
     floats
     ints
 
-# One window of a tile, and the coefficients from its first feature on.
+# One window of a band, and the coefficients from its first feature on.
 cdef struct Sweep:
-    const void* values  # (n_features, TILE_VECTORS) vectors
+    const void* values  # (n_features, n_tiles, TILE_VECTORS) vectors
+    Py_ssize_t n_tiles  # 1 for the screen
     Py_ssize_t n_features
     const void* first  # (n_classes, width): means, or the screen's quadratic ones or pairs
     const void* second  # the same: half precisions, or the screen's linear coefficients
@@ -26,9 +27,9 @@ cdef struct Sweep:
     Py_ssize_t n_classes
     Py_ssize_t width
     const void* base  # what the costs start from; NULL to add to them
-    void* costs  # (n_classes, TILE_VECTORS) vectors
+    void* costs  # (n_classes, n_tiles, TILE_VECTORS) vectors
     Lookahead ahead
-    Py_ssize_t fetch_period  # steps from one piece to the next
+    Py_ssize_t fetch_period  # steps from one piece to the next; 0 without any
 
 
 cdef inline cost_vector broadcast(
@@ -65,9 +66,9 @@ cdef inline cost_vector add_tile_term(
 
 
 cdef inline void add_total(
-    const cost_vector* kind, const Sweep* sweep, Py_ssize_t k, int v, cost_vector total
+    const cost_vector* kind, const Sweep* sweep, Py_ssize_t k, Py_ssize_t v, cost_vector total
 ) noexcept nogil:
-    cdef Py_ssize_t at = k * TILE_VECTORS + v
+    cdef Py_ssize_t at = k * sweep.n_tiles * TILE_VECTORS + v
     if cost_vector is ints:
         add_total(<floats*>NULL, sweep, k, v, <floats>(
             ints_to_floats(total) * sweep.row_steps[v] * splat_floats(sweep.class_steps[k])))
@@ -78,59 +79,68 @@ cdef inline void add_total(
 
 
 cdef inline void sweep_block(
-    const cost_vector* kind, Sweep* sweep, Py_ssize_t first_class, int n_classes, int n_vectors,
-    bint has_gaps,
+    const cost_vector* kind, Sweep* given, Py_ssize_t first_class, int n_classes, int n_vectors,
+    bint is_one_tile, bint has_gaps,
 ) noexcept nogil:
-    """Add the window's features to the costs of a few classes, held in registers."""
+    """Add the window's features to the costs of a few classes, a tile's being held in registers."""
     cdef cost_vector[CLASS_BLOCK * TILE_VECTORS] totals
-    cdef const cost_vector* values = <const cost_vector*>sweep.values
-    cdef cost_vector first, second
-    cdef Py_ssize_t j, at, wait = 1
-    cdef Lookahead ahead = sweep.ahead
-    cdef double log_term = 0
-    cdef int c, v
-    for c in range(n_classes):
-        for v in range(TILE_VECTORS):
-            totals[c * TILE_VECTORS + v] = no_cost(kind)
-    for j in range(sweep.n_features):
-        wait -= 1
-        if wait == 0:
-            fetch_piece(&ahead)
-            wait = sweep.fetch_period
-        for c in range(n_classes):
-            at = (first_class + c) * sweep.width + j
-            first, second = broadcast(kind, sweep.first, at), broadcast(kind, sweep.second, at)
-            if has_gaps:
-                log_term = sweep.log_term[at]
-            for v in range(n_vectors):
+    cdef Sweep sweep = given[0]  # which the stores cannot change
+    cdef const cost_vector* values
+    cdef cost_vector[CLASS_BLOCK] first, second
+    cdef Py_ssize_t j, at, tile, wait = 1
+    cdef double[CLASS_BLOCK] log_term
+    cdef int c, i, v
+    if is_one_tile:
+        sweep.n_tiles = 1  # as a constant
+    for tile in range(sweep.n_tiles):
+        values = <const cost_vector*>sweep.values + tile * TILE_VECTORS
+        for c in range(n_classes * TILE_VECTORS):
+            totals[c] = no_cost(kind)
+        for j in range(sweep.n_features):
+            wait -= 1
+            if wait == 0:
+                fetch_piece(&sweep.ahead)
+                wait = sweep.fetch_period
+            for c in range(n_classes):
+                at = (first_class + c) * sweep.width + j
+                first[c] = broadcast(kind, sweep.first, at)
+                second[c] = broadcast(kind, sweep.second, at)
+                log_term[c] = sweep.log_term[at] if has_gaps else 0
+            for i in range(n_classes * n_vectors):
+                # In float64, one load of a value serves all the classes. The screen's terms
+                # overwrite it, and are quicker class by class.
+                c = i % n_classes if cost_vector is vec else i // n_vectors
+                v = i // n_classes if cost_vector is vec else i % n_vectors
                 totals[c * TILE_VECTORS + v] = add_tile_term(
-                    totals[c * TILE_VECTORS + v], values[j * TILE_VECTORS + v], first, second,
-                    &log_term if has_gaps else NULL)
-    sweep.ahead = ahead
-    cdef Sweep local = sweep[0]  # which the stores cannot change
-    for c in range(n_classes):
-        for v in range(TILE_VECTORS):
-            add_total(kind, &local, first_class + c, v, totals[c * TILE_VECTORS + v])
+                    totals[c * TILE_VECTORS + v], values[v], first[c], second[c],
+                    log_term + c if has_gaps else NULL)
+            values += sweep.n_tiles * TILE_VECTORS
+        for c in range(n_classes):
+            for v in range(TILE_VECTORS):
+                add_total(kind, &sweep, first_class + c, tile * TILE_VECTORS + v,
+                          totals[c * TILE_VECTORS + v])
+    given.ahead.next = sweep.ahead.next
 
 
 cdef inline void pace_fetching(Sweep* sweep, Py_ssize_t n_features) noexcept nogil:
     """Spread the pieces of `sweep.ahead` over the sweeps of so many features."""
-    cdef Py_ssize_t n_blocks = (sweep.n_classes + CLASS_BLOCK - 1) // CLASS_BLOCK
-    sweep.fetch_period = max(1, n_blocks * n_features // max(1, sweep.ahead.end - sweep.ahead.next))
+    cdef Py_ssize_t n_blocks = sweep.n_tiles * ((sweep.n_classes + CLASS_BLOCK - 1) // CLASS_BLOCK)
+    cdef Py_ssize_t n_pieces = sweep.ahead.end - sweep.ahead.next
+    sweep.fetch_period = max(1, n_blocks * n_features // n_pieces) if n_pieces else 0
 
 
 cdef inline void sweep_classes(
-    const cost_vector* kind, Sweep* sweep, int n_vectors, bint has_gaps
+    const cost_vector* kind, Sweep* sweep, int n_vectors, bint is_one_tile, bint has_gaps
 ) noexcept nogil:
     cdef Py_ssize_t k = 0
     while k + CLASS_BLOCK <= sweep.n_classes:
-        sweep_block(kind, sweep, k, CLASS_BLOCK, n_vectors, has_gaps)
+        sweep_block(kind, sweep, k, CLASS_BLOCK, n_vectors, is_one_tile, has_gaps)
         k += CLASS_BLOCK
     if CLASS_BLOCK > 2 and k + 2 <= sweep.n_classes:
-        sweep_block(kind, sweep, k, 2, n_vectors, has_gaps)
+        sweep_block(kind, sweep, k, 2, n_vectors, is_one_tile, has_gaps)
         k += 2
     if k < sweep.n_classes:
-        sweep_block(kind, sweep, k, 1, n_vectors, has_gaps)
+        sweep_block(kind, sweep, k, 1, n_vectors, is_one_tile, has_gaps)
 
 
 cdef inline Py_ssize_t even_chunk(Py_ssize_t n_features) noexcept nogil:
@@ -146,32 +156,60 @@ cdef inline Window upcoming(
     """What to fetch while working on this window."""
     window.feature += step
     if window.feature >= table.n_features:
-        # The narrower a tile, the sooner it is done, and the further ahead we must look.
-        window.row += height * (1 + LOOKAHEAD_VALUES // (height * padded(table.n_features)))
-        window.feature = 0
+        window.row, window.feature = window.row + height, 0
     window.n_rows = min(table.n_rows - window.row, height)
     window.n_features = min(table.n_features - window.feature, step)
     return window
+
+
+cdef inline void turn_rows(
+    RowView rows, Window window, double* values, Lookahead* ahead
+) noexcept nogil:
+    """Turn rows into lanes, two features at a time, and a cache line of each."""
+    cdef Py_ssize_t j, i = 0, height = height_of(window.n_rows)
+    cdef Py_ssize_t next_row = rows.stride if LANES > 1 else 1  # or else the next feature
+    cdef vec[PAD] even_rows, odd_rows
+    cdef const double* at
+    cdef double* out
+    cdef int v
+    while i < window.n_rows:
+        out = values + i
+        for j in range(0, window.n_features, 2):
+            if j % PAD == PAD - 2:
+                fetch_piece(ahead)
+            for v in range(PAD // LANES):
+                at = rows.data + (i + v * LANES) * rows.stride + j
+                even_rows[v] = load_pairs(at, 2 * rows.stride)
+                odd_rows[v] = load_pairs(at + next_row, 2 * rows.stride)
+            for v in range(PAD // LANES):
+                store(out + v * LANES, even_part(even_rows[v], odd_rows[v], 0))
+            for v in range(PAD // LANES):
+                store(out + height + v * LANES, odd_part(even_rows[v], odd_rows[v], 0))
+            out += 2 * height
+        i += PAD
 
 
 cdef inline void read_window(
     const Table* table, Window window, const Coefficients* model, const Workspace* work,
     Lookahead* ahead,
 ) noexcept nogil:
-    """Write the window to `work.values`, with zeros for the rows that the tile lacks."""
-    cdef Py_ssize_t i, i_vector
-    read_columns(table, window, work.values, TILE_ROWS, work.reading, ahead)
+    """Write the window to `work.values`, with zeros for the rows that its last tile lacks."""
+    cdef Py_ssize_t i, j, v, height = height_of(window.n_rows)
+    if is_row_major(table):
+        turn_rows(view_rows(table, window, work.reading), window, work.values, ahead)
+    else:
+        copy_columns(table, window, work.values, height)
     if model.bounds != NULL:
         clamp_window(model, window, work.values)
-    if window.n_rows < TILE_ROWS:
-        for i_vector in range(vectors_for(window.n_features * TILE_ROWS)):
-            i = i_vector * LANES
-            store(work.values + i,
-                  first_lanes(load(work.values + i), window.n_rows - i % TILE_ROWS))
+    for j in range(window.n_features if window.n_rows < height else 0):
+        for v in range(TILE_VECTORS):
+            i = height - TILE_ROWS + v * LANES
+            store(work.values + j * height + i,
+                  first_lanes(load(work.values + j * height + i), window.n_rows - i))
 
 
 cdef void carry_costs(const Workspace* work, Py_ssize_t n, bint first, bint last) noexcept nogil:
-    """Move a tile's n costs into double-double totals, and after the last window move them back."""
+    """Move a band's n costs into double-double totals, and after the last window move them back."""
     cdef Py_ssize_t i, i_vector
     cdef Pair total
     for i_vector in range(vectors_for(n)):
@@ -184,25 +222,28 @@ cdef void carry_costs(const Workspace* work, Py_ssize_t n, bint first, bint last
         store(work.tile_costs + i, rounded(total) if last else zero())
 
 
-cdef void find_tile_costs(
+cdef void find_band_costs(
     const Table* table, Span rows, const Coefficients* model, const Workspace* work
 ) noexcept nogil:
     """Fill in `work.tile_costs`, without levels. Gaps give NaN, unless the model has `gaps`."""
     cdef Py_ssize_t j = 0, n_windows = 0, step = even_chunk(table.n_features)
+    cdef Py_ssize_t height = height_of(rows.stop - rows.start)
     cdef bint is_last = False, has_gaps = False
     cdef Lookahead nothing = Lookahead(NULL, NULL)
     cdef Window window
     cdef Sweep sweep
     sweep.values, sweep.costs, sweep.ahead = work.values, work.tile_costs, nothing
     sweep.n_classes, sweep.width = model.gaussians.n_classes, model.gaussians.width
+    sweep.n_tiles = height // TILE_ROWS
     while not is_last:
         window = Window(rows.start, rows.stop - rows.start, j, min(table.n_features - j, step))
+        if table.n_rows * table.n_features > MOST_CACHED_VALUES:
+            sweep.ahead = look_ahead(table, upcoming(table, window, step, height), work.pieces)
         if table.n_features:
-            sweep.ahead = look_ahead(table, upcoming(table, window, step, TILE_ROWS), work.pieces)
             read_window(table, window, model, work, (
                 &sweep.ahead if sweep.n_classes < LEAST_CLASSES_TO_HIDE_FETCHING else &nothing))
         if model.gaps != NULL and not has_gaps:
-            has_gaps = may_hold_nan(work.values, window.n_features * TILE_ROWS, TILE_VECTORS)
+            has_gaps = may_hold_nan(work.values, window.n_features * height, TILE_VECTORS)
             if has_gaps and j > 0:
                 j = n_windows = 0  # the windows so far started from the wrong base
                 continue
@@ -214,13 +255,15 @@ cdef void find_tile_costs(
         # Constant arguments give each case a loop of its own.
         if has_gaps:
             sweep.log_term = model.gaps.log_term + j
-            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS, True)
+            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS, False, True)
         elif window.n_rows <= TILE_ROWS // 2:
-            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS // 2, False)
+            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS // 2, True, False)
+        elif sweep.n_tiles == 1:
+            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS, True, False)
         else:
-            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS, False)
+            sweep_classes(<vec*>NULL, &sweep, TILE_VECTORS, False, False)
 
         j, n_windows = j + step, n_windows + 1
         is_last = j >= table.n_features
         if needs_carry(&model.gaussians) and (is_last or n_windows % CHUNKS_PER_CARRY == 0):
-            carry_costs(work, sweep.n_classes * TILE_ROWS, n_windows <= CHUNKS_PER_CARRY, is_last)
+            carry_costs(work, sweep.n_classes * height, n_windows <= CHUNKS_PER_CARRY, is_last)

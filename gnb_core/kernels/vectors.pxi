@@ -10,11 +10,13 @@ cdef extern from "simd.h" nogil:
         REGISTERS
         MULTIPLY_ADD_ROUNDINGS
     vec load(const double*)
+    vec load_pairs(const double*, Py_ssize_t stride)
     void store(double*, vec)
     Py_ssize_t opaque(Py_ssize_t)
     vec load_first(const char*, Py_ssize_t n)
     void store_first(double*, vec, Py_ssize_t n)
     vec splat(double)
+    bits splat_bits(uint64_t)
     bits to_bits(vec)
     vec from_bits(bits)
     vec if_less(vec a, vec b, vec yes, vec no)
@@ -28,6 +30,7 @@ cdef extern from "simd.h" nogil:
     vec multiply_add(vec, vec, vec)
     vec even_part(vec, vec, int step)
     vec odd_part(vec, vec, int step)
+    vec interleaved(vec, vec, int half)
     void prefetch(const void*)
 
 cdef double[PAD] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
@@ -135,7 +138,7 @@ cdef inline vec mantissa_of(vec x) noexcept nogil:
 cdef inline vec exp_minus(vec deficit) noexcept nogil:
     """exp(-deficit) for deficit > -700, within 1e-13 relative and exactly 1 at 0."""
     # Adding 1.5 * 2**52 rounds to a whole number and leaves it in the low bits.
-    cdef vec rounder = splat(6755399441055744.0 + 1023.0)
+    cdef vec rounder = splat(6755399441055744.0)
     cdef vec power = multiply_add(deficit, splat(-M_LOG2E), rounder)
     cdef vec r = multiply_add(rounder - power, splat(M_LN2), -deficit)
     # 1 + r * (the Chebyshev interpolant of expm1(r) / r on |r| <= ln(2) / 2)
@@ -149,7 +152,7 @@ cdef inline vec exp_minus(vec deficit) noexcept nogil:
     odd = multiply_add(odd, square, splat(0.16666666666648303))
     even = multiply_add(even, square, splat(0.49999999999797934))
     cdef vec series = multiply_add(multiply_add(odd, r, even), square, r + 1.0)
-    series = series * from_bits(to_bits(power) << 52)
+    series = from_bits(to_bits(series) + (to_bits(power) << 52))  # adds to its exponent
     return if_less(deficit, splat(VANISHING_DEFICIT), series, zero())
 
 
@@ -163,11 +166,13 @@ cdef inline vec log_from(vec x, vec power, vec rise, bint has_rise) noexcept nog
     rise = if_equal(exponent, zero(), rise, m - 1.0) if has_rise else m - 1.0
     # log(m) = 2 * (z + z**3 / 3 + z**5 / 5 + ...), with |z| < 0.172
     cdef vec z = rise / (m + 1.0)
-    cdef vec series = splat(2.0 / 19)
+    # As in `exp_minus`, the terms take turns between two sums.
+    cdef vec square = z * z, odd = splat(2.0 / 19), even = splat(2.0 / 17)
     cdef int term
-    for term in range(1, 10):
-        series = multiply_add(series, z * z, splat(2.0 / (19 - 2 * term)))
-    return multiply_add(exponent, splat(M_LN2), series * z)
+    for term in range(1, 5):
+        odd = multiply_add(odd, square * square, splat(2.0 / (19 - 4 * term)))
+        even = multiply_add(even, square * square, splat(2.0 / (17 - 4 * term)))
+    return multiply_add(exponent, splat(M_LN2), multiply_add(odd, square, even) * z)
 
 
 cdef inline vec log_over(vec x, vec power) noexcept nogil:

@@ -12,6 +12,14 @@ cdef enum:
     CHUNK = 64
     # After so many chunks, a sum moves to a double-double total, so that the chain ends.
     CHUNKS_PER_CARRY = 32
+    # A band is some tiles that go through each step together. That shares the step's set-up, and
+    # gives the CPU other work while one tile waits for a result. It has as many tiles as keep its
+    # values and costs within the first-level cache.
+    BAND_NUMBERS = 2048
+    MOST_BAND_ROWS = 128
+    # A short call gains more from smaller bands, whose scratch fits on the stack.
+    SHORT_BAND_NUMBERS = 640
+    MOST_SHORT_CALL_ROWS = 200
 
 # Where to find a row's levels and bins.
 cdef struct RowCodes:
@@ -23,6 +31,13 @@ cdef struct Query:
     const double* values  # zero-padded
     RowCodes codes
     const double* base  # `Coefficients.base`, less the share of the row's gaps
+
+cdef struct Band:
+    Py_ssize_t row  # the first
+    Py_ssize_t n_rows
+    Py_ssize_t height  # the same, rounded up to whole tiles
+    Py_ssize_t n_classes
+    double* costs  # (n_classes, height)
 
 # One value of a row that is mostly zeros.
 cdef struct Entry:
@@ -47,13 +62,12 @@ cdef struct Workspace:
     double* spare  # the same
     # For sparse rows and tiles:
     Entry* entries  # (width,)
-    # For tiles:
-    double* values  # (CHUNK, TILE_ROWS)
-    double* reading  # the same, for `read_columns`
-    double* pieces  # the same, for `look_ahead`
-    double* tile_costs  # (n_classes padded, TILE_ROWS)
+    # For bands, whose height is their rows in whole tiles:
+    double* values  # (CHUNK, height)
+    double* reading  # the same, for `view_rows`
+    double* pieces  # half of that, for `look_ahead`
+    double* tile_costs  # (n_classes padded, height)
     double* carried  # two of the same, high and low; only for wide models
-    double* staging  # (LANES, n_classes) and an overhang
     Line* label_lines  # (n_classes,)
     bint has_label_lines
     # For the screen, whose tiles have twice the rows. A group is one vector of them.
@@ -80,6 +94,21 @@ cdef inline Py_ssize_t most_untiled_rows(const Gaussians* gaussians) noexcept no
     return max(least, TILE_ROWS * n_features // (n_features + ROW_OVERHEAD_IN_FEATURES))
 
 
+cdef inline Py_ssize_t height_of(Py_ssize_t n_rows) noexcept nogil:
+    return (n_rows + TILE_ROWS - 1) & -TILE_ROWS
+
+
+cdef inline Py_ssize_t band_rows(
+    const Gaussians* gaussians, Py_ssize_t n_coded, Py_ssize_t n_rows
+) noexcept nogil:
+    """The height of the bands in a call on n rows, with so many categorical and binned features."""
+    if n_rows <= TILE_ROWS:
+        return TILE_ROWS
+    cdef Py_ssize_t room = BAND_NUMBERS if n_rows > MOST_SHORT_CALL_ROWS else SHORT_BAND_NUMBERS
+    cdef Py_ssize_t fitting = room // (gaussians.width + gaussians.n_classes + n_coded) & -TILE_ROWS
+    return max(min(fitting, height_of(n_rows), <Py_ssize_t>MOST_BAND_ROWS), <Py_ssize_t>TILE_ROWS)
+
+
 cdef inline double* take(
     Workspace* work, double* scratch, bint is_wanted, Py_ssize_t n
 ) noexcept nogil:
@@ -88,14 +117,16 @@ cdef inline double* take(
     return <double*>start
 
 
-cdef inline Workspace carve_for_rows(
+cdef inline Workspace carve_workspace(
     const Gaussians* gaussians, Route route, Py_ssize_t n_rows, double* scratch
 ) noexcept nogil:
-    """Share out `scratch`, which may be NULL if only the size is wanted."""
+    """Share out `scratch` for a call on so many rows. It is NULL if only the size is wanted."""
     cdef Py_ssize_t n_classes = padded(gaussians.n_classes), width = gaussians.width
-    cdef Py_ssize_t chunk = min(width, <Py_ssize_t>CHUNK) * TILE_ROWS
     cdef bint tiled = route >= BY_TILE, screened = route >= BY_SCREEN
+    cdef Py_ssize_t height = band_rows(gaussians, 0, n_rows) if tiled else 0
+    cdef Py_ssize_t chunk = min(width, <Py_ssize_t>CHUNK) * height
     cdef Workspace work
+    n_rows = 1 if tiled else n_rows  # that are held apart from any band
     work.size, work.has_label_lines = 0, False
     work.row = take(&work, scratch, True, n_rows * width)
     work.row_costs = take(&work, scratch, n_rows > 1, n_rows * n_classes)
@@ -106,10 +137,9 @@ cdef inline Workspace carve_for_rows(
         &work, scratch, route >= BY_ENTRY, width * sizeof(Entry) // sizeof(double))
     work.values = take(&work, scratch, tiled, chunk)
     work.reading = take(&work, scratch, tiled, chunk)
-    work.pieces = take(&work, scratch, tiled, chunk)
-    work.tile_costs = take(&work, scratch, tiled, n_classes * TILE_ROWS)
+    work.pieces = take(&work, scratch, tiled, chunk // 2)
+    work.tile_costs = take(&work, scratch, tiled, n_classes * height)
     work.carried = take(&work, scratch, tiled and needs_carry(gaussians), 2 * n_classes * TILE_ROWS)
-    work.staging = take(&work, scratch, tiled, n_classes * LANES + PAD)
     work.label_lines = <Line*>take(
         &work, scratch, tiled, n_classes * sizeof(Line) // sizeof(double))
     work.standard = <floats*>take(&work, scratch, screened, chunk)
@@ -123,21 +153,14 @@ cdef inline Workspace carve_for_rows(
     return work
 
 
-cdef inline Workspace carve_workspace(
-    const Gaussians* gaussians, Route route, double* scratch
+cdef Py_ssize_t predict_scratch(
+    const Gaussians* gaussians, Route route, Py_ssize_t n_rows
 ) noexcept nogil:
-    return carve_for_rows(gaussians, route, 1, scratch)
-
-
-cdef Py_ssize_t route_scratch(const Gaussians* gaussians, Route route) noexcept nogil:
-    """The rows that tiles leave over use the same memory after them."""
-    cdef Py_ssize_t n_rows = most_untiled_rows(gaussians) if route >= BY_TILE else 1
-    return max(carve_workspace(gaussians, route, NULL).size,
-               carve_for_rows(gaussians, BY_ROW, n_rows, NULL).size)
-
-
-cdef Py_ssize_t predict_scratch(const Gaussians* gaussians, Py_ssize_t n_rows) noexcept nogil:
-    """What `predict` needs without a screen."""
+    """What a call needs that goes no further than this route."""
+    if route == BY_ENTRY:
+        return carve_workspace(gaussians, BY_ENTRY, 1, NULL).size
     if n_rows < LEAST_TILE_ROWS:
-        return carve_for_rows(gaussians, BY_ROW, n_rows, NULL).size
-    return route_scratch(gaussians, BY_TILE)
+        return carve_workspace(gaussians, BY_ROW, n_rows, NULL).size
+    # The rows that tiles leave over use the same memory after them.
+    return max(carve_workspace(gaussians, route, n_rows, NULL).size,
+               carve_workspace(gaussians, BY_ROW, most_untiled_rows(gaussians), NULL).size)

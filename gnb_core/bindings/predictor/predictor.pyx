@@ -16,6 +16,7 @@ from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of, vi
 from fastgnb._core.rows cimport RowBuffer, Schema
 from fastgnb._core.snapshot cimport Snapshot
 from fastgnb._core.values cimport GAP, is_sequence, read_number
+from interface.scoring cimport BY_ROW
 from interface.tables cimport FLOAT64, PAD, Table, padded
 
 from array import array
@@ -68,7 +69,8 @@ cdef class RowScorer:
         self.model.coefficients = coefficients
         self.model.indices = <char*>self.keep(np.arange(n_classes), np.intp)
 
-        cdef Py_ssize_t n_scratch = padded(scoring.predict_scratch(&coefficients.gaussians, 1))
+        cdef Py_ssize_t n_scratch = padded(
+            scoring.predict_scratch(&coefficients.gaussians, BY_ROW, 1))
         self.model.n_kernel_scratch = n_scratch
         if readings is not None:
             self.model.readers = self.readers_for(readings)

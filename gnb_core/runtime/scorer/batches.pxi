@@ -6,8 +6,8 @@ cimport numpy as cnp
 
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport new_buffer, start_of
-from fastgnb._core.threads cimport WORK_PER_TASK, n_spans, nth_span, run_tasks
-from interface.scoring cimport BY_ENTRY, BY_SCREEN, LABEL, PROBA, Gaussians, Screen
+from fastgnb._core.threads cimport n_spans, nth_span, run_tasks, task_nanoseconds
+from interface.scoring cimport BY_ENTRY, BY_SCREEN, BY_TILE, LABEL, PROBA, Gaussians, Screen
 from interface.tables cimport PAD, ROW_BLOCK, Span, padded
 
 cdef enum:
@@ -72,7 +72,7 @@ cdef object share_classes(Job* job, Coefficients* model, double nanoseconds, Py_
     memory = new_buffer(size, False)
     model.shared_costs = start_of(memory)
     run_tasks(share_task, job, n_tasks * n_spans(job.task_classes, n_classes), nanoseconds,
-              scoring.route_scratch(&part, BY_SCREEN), n_threads)
+              scoring.predict_scratch(&part, BY_SCREEN, n_rows), n_threads)
     return memory
 
 
@@ -100,7 +100,7 @@ cdef int try_int16_screen(
         return 0
     room[0] = screen[0]
     room.finer, trial.screen = model.screen, room
-    memory = new_buffer(scoring.route_scratch(&model.gaussians, BY_SCREEN), False)
+    memory = new_buffer(scoring.predict_scratch(&model.gaussians, BY_SCREEN, table.n_rows), False)
     cdef double* scratch = start_of(memory)
     cdef Py_ssize_t middle = table.n_rows // (2 * scoring.screen_rows) * scoring.screen_rows
     with nogil:
@@ -110,8 +110,11 @@ cdef int try_int16_screen(
     return 0
 
 
-cdef inline Py_ssize_t rows_per_task(double row_nanoseconds, Py_ssize_t block) noexcept:
-    return block * (1 + <Py_ssize_t>(WORK_PER_TASK / (block * row_nanoseconds)))
+cdef inline Py_ssize_t rows_per_task(
+    Py_ssize_t n_rows, double row_nanoseconds, Py_ssize_t block
+) noexcept:
+    cdef double wanted = task_nanoseconds(n_rows * row_nanoseconds)
+    return block * (1 + <Py_ssize_t>(wanted / (block * row_nanoseconds)))
 
 
 cdef bint run_batch(
@@ -130,21 +133,21 @@ cdef bint run_batch(
         n_entries = sparse_table.starts[n_rows] // n_rows + model.sparse.n_distant
         row_nanoseconds = 2.0 * (n_entries + SPARSE_ROW_OVERHEAD + model.levels.n_features) * (
             padded(model.gaussians.n_classes) / n_lanes)
-        job.task_rows = rows_per_task(row_nanoseconds, 1)
-        n_scratch = scoring.route_scratch(&model.gaussians, BY_ENTRY)
+        job.task_rows = rows_per_task(n_rows, row_nanoseconds, 1)
+        n_scratch = scoring.predict_scratch(&model.gaussians, BY_ENTRY, n_rows)
     else:
         add_dense_coefficients(&model, cache, n_rows, out)
         row_nanoseconds *= max(1.0, <double>MODEL_READING_IN_ROWS / n_rows)
-        job.task_rows = rows_per_task(row_nanoseconds, ROW_BLOCK)
-        n_scratch = scoring.predict_scratch(&model.gaussians, n_rows)
+        job.task_rows = rows_per_task(n_rows, row_nanoseconds, ROW_BLOCK)
+        n_scratch = scoring.predict_scratch(&model.gaussians, BY_TILE, n_rows)
     if model.screen != NULL:
         if n_rows >= LEAST_ROWS_FOR_INT16:
             try_int16_screen(&model, cache, table, out, &int16_screen)
         row_nanoseconds /= 2
         n_tiles = min(n_rows // (ENOUGH_TASKS * scoring.screen_rows), <Py_ssize_t>MOST_SCREEN_TILES)
-        job.task_rows = max(rows_per_task(row_nanoseconds, scoring.screen_rows),
+        job.task_rows = max(rows_per_task(n_rows, row_nanoseconds, scoring.screen_rows),
                             n_tiles * scoring.screen_rows)
-        n_scratch = scoring.route_scratch(&model.gaussians, BY_SCREEN)
+        n_scratch = scoring.predict_scratch(&model.gaussians, BY_SCREEN, n_rows)
     if sparse_table == NULL:
         _shared = share_classes(&job, &model, n_rows * row_nanoseconds, n_threads)
     return run_tasks(predict_task, &job, n_spans(job.task_rows, n_rows), n_rows * row_nanoseconds,

@@ -82,7 +82,7 @@ cdef bint run_batch(
 cdef inline double row_terms(const Coefficients* model) noexcept nogil:
     """The work for a dense row. Reading it and writing its result count as extra terms."""
     cdef Py_ssize_t n_features = model.gaussians.n_features + model.levels.n_features
-    return (n_features + 8) * (model.gaussians.n_classes + 4)
+    return (n_features + 10) * (model.gaussians.n_classes + 2)
 
 
 cdef inline double terms_per_nanosecond() noexcept nogil:

@@ -9,7 +9,7 @@ from fastgnb._core.blocks cimport DenseBlock, SparseBlock
 from fastgnb._core.dispatch cimport scoring
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, new_buffer, start_of
 from fastgnb._core.threads cimport WORK_WORTH_THE_GIL
-from interface.scoring cimport EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Gaussians
+from interface.scoring cimport BY_TILE, EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Gaussians
 from interface.tables cimport PAD, Span, padded
 
 import numpy as np
@@ -160,7 +160,7 @@ cdef class Scorer:
         if (out.mode == JOINT or out.mode == EVIDENCE) and not self.model.joint:
             return self.for_mode(out.mode).run(table, out, n_threads)
         cdef double[STACK_SCRATCH + PAD] scratch
-        cdef Py_ssize_t n_scratch = scoring.predict_scratch(&self.model.gaussians, table.n_rows)
+        cdef Py_ssize_t n_scratch = scoring.predict_scratch(&self.model.gaussians, BY_TILE, table.n_rows)
         cdef bint wants_gaps = self.skip_gaps and table.n_rows >= LEAST_ROWS_FOR_GAPS
         if not self.is_usable:
             return False
