@@ -8,7 +8,7 @@ import platform
 import re
 import time
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +147,9 @@ def describe_machine(packages):
     for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else ():
         if line.startswith("model name"):
             cpu = line.partition(": ")[2]
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    versions = ", ".join(
+        f"{name} {each.version}" for name in packages for each in [*distributions(name=name)][:1]
+    )
     return (
         f"{cpu}, {os.cpu_count()} cores, {configured('target')} kernels, {platform.system()}, "
         f"Python {platform.python_version()}; {versions}"

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import mlpack
 import numba
 import numpy as np
 import onnxruntime
@@ -150,14 +149,12 @@ def onnx_predictor(model):
     return lambda X: np.concatenate([run(X[i : i + step]) for i in range(0, len(X), step)])
 
 
-def mlpack_fit(X, y):
-    return mlpack.nbc(training=X, labels=y)["output_model"]
-
-
 def mlpack_predictor(X, y):
+    import mlpack  # only one table needs it
+
     # Its columns follow the order in which the labels first appear.
     order = np.argsort(y, kind="stable")
-    model = mlpack_fit(X[order], y[order])
+    model = mlpack.nbc(training=X[order], labels=y[order])["output_model"]
     return lambda X: mlpack.nbc(input_model=model, test=X)["probabilities"]
 
 
