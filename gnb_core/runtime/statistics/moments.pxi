@@ -229,10 +229,12 @@ cdef class Moments:
         job.panels = cut_panels(job.table, job.stripes, n_classes)
         choose_order(&job.batch, job.table, longest(job.panels), n_classes)
         job.groups = cut_groups(&job, n_classes, useful_threads(nanoseconds, n_threads))
-        cdef list parts = [Moments(n_classes, n_features) for _ in range(1, job.stripes.n)]
-        job.moments[0] = self.arrays
-        for i in range(1, job.stripes.n):
-            job.moments[i] = (<Moments>parts[i - 1]).arrays
+        cdef Py_ssize_t size = n_classes * N_PLANES * self.arrays.width
+        later_stripes = new_buffer((job.stripes.n - 1) * size, True) if job.stripes.n > 1 else None
+        for i in range(job.stripes.n):
+            job.moments[i] = self.arrays
+            if i > 0:
+                job.moments[i].planes = start_of(later_stripes) + (i - 1) * size
 
         cdef LearningTask largest = LearningTask(
             Span(0, longest(job.stripes)), Span(0, longest(job.panels)),
