@@ -127,13 +127,13 @@ def test_feature_weights_are_those_of_a_general_optimiser(seed, n_classes, n_fea
     costs[:, classes, np.arange(60)] -= rng.uniform(-0.5, 1, (n_features, 1))
     loss = LogLoss(classes, np.ones(60), np.ones((n_classes, 60), bool), np.bincount(classes))
     found = WeightFitter(loss, np.zeros((n_classes, 60)), n_features).fit(costs, None)
-    targets = (60 * np.eye(n_classes)[classes].T + 1 / n_classes) / 61
+    targets = (60 * np.eye(n_classes)[classes].T + 0.5 / n_classes) / 60.5
 
     def penalised(x):
         w, bias = x[:n_features], x[n_features:]
         logits = bias[:, None] - np.tensordot(w, costs, 1)
         fit = -(targets * (logits - np.logaddexp.reduce(logits))).sum()
-        return fit + 2 * w.var() * len(w) + ((w - 1) ** 2).sum() / 200 + bias @ bias / 2
+        return fit + w.var() * len(w) / 0.98 + ((w - 1) ** 2).sum() / 200 + bias @ bias / 2
 
     bounds = [(0, None)] * n_features + [(None, None)] * n_classes
     least = optimize.minimize(penalised, np.zeros(len(found)), bounds=bounds).fun

@@ -11,6 +11,12 @@ from support import assert_identical, blobs, run_code
 
 import fastgnb
 from fastgnb import GaussianNB, MixedNB, TunedNB
+from fastgnb._model.settings import check_settings
+from fastgnb._tuning.data import Data
+from fastgnb._tuning.folds import Folds
+from fastgnb._tuning.plan import Plan
+from fastgnb._tuning.search import Scope, Search
+from fastgnb._tuning.tune import CHOSEN
 
 
 def log_loss(model, X, y):
@@ -74,12 +80,13 @@ def test_predictions_are_those_of_the_best_estimator(tmp_path):
     [
         (GaussianNB, {}),
         (GaussianNB, {"feature_weights": [1, 0, 2, 0.5, 1], "ddof": 1}),
-        (MixedNB, {}),
-        (MixedNB, {"bins": {"b": [0, 1]}}),
-        (MixedNB, {"feature_weights": {"a": 0.5, "colour": 2}}),
+        (GaussianNB, {"bounds": {0: (-1, 1), 3: (0, None)}}),
+        (MixedNB, {"bins": {}}),
+        (MixedNB, {"bins": {"a": [0, 5], "b": [0, 1]}, "bounds": {"b": (0.5, 3)}}),
+        (MixedNB, {"bins": {"a": [0, 5]}, "level_smoothing": "laplace", "missing": "ignore"}),
     ],
 )
-def test_scores_are_those_of_models_fitted_on_each_split(inner, given):
+def test_held_out_scores_are_those_of_models_fitted_on_each_split(inner, given):
     rows, y = records() if inner is MixedNB else blobs(90)
     for i in range(90 if inner is MixedNB else 0):
         rows[i]["a"] = None if i % 7 == 0 else np.exp(3 * rows[i]["a"]) * (y[i] > 0)
@@ -87,14 +94,27 @@ def test_scores_are_those_of_models_fitted_on_each_split(inner, given):
     weights = rng.integers(0, 4, 90)
     # They overlap, repeat rows and leave rows out.
     splits = [(rng.integers(0, 80, 70), rng.integers(0, 80, 25)) for _ in range(3)]
-    results = TunedNB(inner(**given), cv=splits).fit(rows, y, weights).cv_results_
-    for params, score in zip(results["params"], results["mean_test_score"], strict=True):
+    given = {"bounds": {}} | given
+    settings = check_settings(inner.__name__, inner(**given).get_params())
+    plan = Plan(Data(rows, y, weights, None, settings), splits, rng)
+    folds = Folds(plan, plan.splits)
+    search = Search(folds, Scope.of(folds, frozenset(CHOSEN[inner.__name__]) - given.keys()))
+    for trial in search.run()[0]:
+        curve = dict(zip(("scale", "power"), trial.curve, strict=True))
+        params = (
+            given | trial.params | {"calibration": curve | {"bias": dict(enumerate(trial.bias))}}
+        )
+        params["feature_weights"] = trial.weights[[0, 2, 1]] if inner is MixedNB else trial.weights
         logs = []
         for train, test in splits:
-            model = inner(**params).fit([rows[i] for i in train], y[train], weights[train])
+            model = inner(**params)
+            if inner is MixedNB:
+                model.alpha *= weights[train].sum() / weights.sum()
+            model.fit([rows[i] for i in train], y[train], weights[train])
             logs.append(model.predict_log_proba([rows[i] for i in test])[range(25), y[test]])
         tested = np.concatenate([test for _, test in splits])
-        assert score == pytest.approx(np.average(np.concatenate(logs), weights=weights[tested]))
+        expected = -np.average(np.concatenate(logs), weights=weights[tested])
+        assert trial.log_loss == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("n_rows", [3000, 60_000])
@@ -219,7 +239,7 @@ def test_progress_goes_to_standard_error(capsys):
     assert capsys.readouterr() == ("", "")
     TunedNB(verbose=True).fit(*blobs())
     out, err = capsys.readouterr()
-    assert not out and "[TunedNB] smoothing='per_feature', var_smoothing=0.001: log-loss" in err
+    assert not out and "[TunedNB] smoothing='pooled', var_smoothing=2.0: log-loss" in err
 
 
 @pytest.mark.parametrize("distance", [20, 1e8, 1e140])
@@ -305,6 +325,12 @@ def test_a_refused_fit_changes_nothing(parameters, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         tuned.fit(np.arange(len(y))[:, None], y)
     assert all(value is before[name] for name, value in vars(tuned).items())
+
+
+def test_learning_on_is_left_to_the_best_estimator():
+    assert not hasattr(TunedNB(), "partial_fit")
+    with pytest.raises(AttributeError, match=r"best_estimator_\.partial_fit"):
+        TunedNB().fit(*blobs()).partial_fit(*blobs())
 
 
 def test_too_many_classes_are_refused():

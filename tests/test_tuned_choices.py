@@ -1,12 +1,15 @@
 """What TunedNB chooses: feature weights, bins and gaps, and folds for counts and groups."""
 
+import math
+from itertools import combinations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import blobs
 
 from fastgnb import GaussianNB, MixedNB, TunedNB
-from fastgnb._tuning.edges import find_edges
+from fastgnb._tuning.edges import cut_finely, merge_bins
 from fastgnb._tuning.splits import make_splits
 
 BOTH = pytest.mark.parametrize("inner", [GaussianNB, MixedNB])
@@ -43,7 +46,7 @@ def test_copies_share_one_weight_and_noise_gets_none(inner):
 def test_skewed_amounts_and_gaps_get_their_true_risks():
     tuned = TunedNB(MixedNB()).fit(*loans())
     assert tuned.best_params_["missing"] == "learn" and "score" not in tuned.best_params_["bins"]
-    assert tuned.best_params_["bins"]["owed"][0] == 0
+    assert tuned.best_params_["bins"]["owed"][0] < 0.01
     assert tuned.best_params_["calibration"].keys() == {"bias"}
     for owed, income, odds in [
         (0, 0, 6 / 9 * 70 / 95),
@@ -75,6 +78,81 @@ def test_noise_with_many_levels_does_not_hide_a_rare_class():
 
 
 @BOTH
+def test_a_dict_fixes_only_the_weights_that_it_names(inner):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 4000)
+    a, b, c = rng.normal(y, 1, (3, 4000))
+    X = np.column_stack([b, a, a, a, c])
+    tuned = TunedNB(inner(feature_weights={0: 0, 4: 1})).fit(X, y)
+    assert tuned.best_estimator_.feature_weights_[[0, 4]].tolist() == [0, 1]
+    assert np.abs(tuned.predict_proba(X)[:, 1] - posterior(a + c - 1)).mean() < 0.02
+
+
+@BOTH
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_number_does_not_decide_later_rows(inner, seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([np.arange(10_000), rng.normal(size=10_000)])
+    y = rng.random(10_000) < posterior(X[:, 1] - 3)
+    tuned = TunedNB(inner()).fit(X[:2000], y[:2000])
+    assert tuned.predict_proba(X[8000:])[:, 1].mean() == pytest.approx(0.07, abs=0.03)
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse"])
+def test_bounds_are_the_range_of_the_rows_that_have_weight(form):
+    X = np.array([[1, 0, np.nan], [2, -3, np.nan], [9, 9, 9]] * 10)
+    X = X if form == "dense" else pytest.importorskip("scipy.sparse").csr_array(X)
+    tuned = TunedNB(GaussianNB(missing="ignore")).fit(X, [0, 1, 1] * 10, [1, 1, 0] * 10)
+    assert tuned.best_params_["bounds"] == {0: (1, 2), 1: (-3, 0)}
+
+
+def test_a_level_without_an_event_stays_under_the_base_rate():
+    X = np.repeat(["a", "b", "rare"], [10_000, 10_000, 3])[:, None]
+    y = np.isin(np.arange(len(X)), [*range(200), *range(10_000, 10_050)])
+    a, b, rare = TunedNB(MixedNB()).fit(X, y).predict_proba([["a"], ["b"], ["rare"]])[:, 1]
+    assert_allclose([a, b], [0.02, 0.005], rtol=0.1)
+    assert b < rare <= 0.0125
+
+
+@pytest.mark.parametrize("code", [-999, 9999])
+def test_a_special_code_stands_alone(code):
+    rng = np.random.default_rng(0)
+    score = np.where(rng.random(10_000) < 0.03, code, rng.normal(650, 60, 10_000).round())
+    y = rng.random(10_000) < np.where(score == code, 0.02, posterior((530 - score) / 40))
+    tuned = TunedNB(MixedNB()).fit(score[:, None], y)
+    coded, low, high = tuned.predict_proba([[code], [500], [800]])[:, 1]
+    assert coded == pytest.approx(0.02, abs=0.02) and low > 0.5 and high < 0.015
+    edges = tuned.best_params_["bins"][0]
+    assert len(edges) < 12 and not np.isin(
+        np.searchsorted(edges, code), np.searchsorted(edges, score[score != code])
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_neighbours_that_do_not_differ_are_merged(seed):
+    rng = np.random.default_rng(seed)
+    amount = np.append(np.zeros(9800), rng.integers(1, 200, 200))
+    y = rng.random(10_000) < np.where(amount > 0, 0.3, 0.01)
+    tuned = TunedNB(MixedNB()).fit(amount[:, None], y)
+    assert tuned.best_params_["bins"] == {0: [0.5]}
+    assert_allclose(tuned.predict_proba([[0], [1]])[:, 1], [y[:9800].mean(), y[9800:].mean()], 0.15)
+
+
+def test_edges_lie_between_values():
+    x = np.arange(500) % 5
+    tuned = TunedNB(MixedNB()).fit(x[:, None], x % 2)
+    assert tuned.best_params_["bins"] == {0: [0.5, 1.5, 2.5, 3.5]}
+    assert tuned.predict([[3], [3.0000000000000004], [2.9999999999999996]]).tolist() == [1, 1, 1]
+
+
+def test_many_small_classes_keep_their_gaussians():
+    rng = np.random.default_rng(0)
+    y = np.tile(np.arange(100), 13)
+    X = rng.normal(rng.normal(0, 2, (100, 10))[y])
+    assert TunedNB(MixedNB()).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.83
+
+
+@BOTH
 def test_a_far_value_is_flagged_in_any_feature(inner):
     X, y = blobs(2000, 2, 2)
     X = np.column_stack([X, np.random.default_rng(1).normal(size=(2000, 6))])
@@ -86,7 +164,10 @@ def test_a_far_value_is_flagged_in_any_feature(inner):
 @pytest.mark.parametrize(
     "given",
     [
-        {"feature_weights": {"score": 2}},
+        {"feature_weights": [1, 2, 0, 1]},
+        {"feature_weights": {}},
+        {"bounds": {"score": (-1, 1)}},
+        {"bounds": {}, "level_smoothing": "laplace"},
         {"bins": {"owed": [0, 100]}},
         {"bins": {}},
         {"alpha": 3, "missing": "learn"},
@@ -117,7 +198,8 @@ def test_integer_column_labels_are_not_taken_for_positions(inner):
     X, y = blobs(2000, 2, 2)
     X[:, 0], X[:, 1] = np.exp(3 * X[:, 0]), np.random.default_rng(1).standard_cauchy(2000)
     frame = pytest.importorskip("pandas").DataFrame(X, columns=[1, 0])
-    assert TunedNB(inner()).fit(frame, y).best_params_ == TunedNB(inner()).fit(X, y).best_params_
+    named, plain = (TunedNB(inner()).fit(each, y).predict_proba(each) for each in (frame, X))
+    assert_allclose(named, plain, rtol=1e-9)
 
 
 def test_a_binned_column_of_text_with_only_gaps_is_taken_as_by_the_plain_model():
@@ -136,7 +218,7 @@ def test_many_splits_keep_no_weight_for_every_row(weight):
         splits = make_splits(cv, None, classes, weights, None, np.random.default_rng(0))
         assert sum(np.size(field) for split in splits for field in split) <= 4 * weights.sum()
         for split in splits:
-            held = np.bincount(split.held_out, split.frequencies, 500)
+            held = np.bincount(split.held_out, weights[split.held_out], 500)
             assert_array_equal(split.training(weights) + held, weights)
 
 
@@ -159,19 +241,40 @@ def test_sparse_data_is_not_binned(n_features):
 @pytest.mark.parametrize(
     ("values", "edges"),
     [
-        (range(1, 13), [3, 6, 9]),
-        ([0] * 90 + list(range(1, 10)), [0, 3, 6]),
-        ([0.1, 0.2, 0.2, np.nan, 7.123456], [0.15, 3.7]),
-        ([1.5, np.nextafter(1.5, 2)], [1.5]),
+        (range(1, 13), [3.5, 6.5, 9.5]),
+        ([0] * 90 + [4, 6, 7], [0.5, 5.5, 6.5]),
+        ([0.1, 0.2, 0.2, 0.3, 0.1 + 0.2], [0.15, 0.25]),
+        ([1.5, np.nextafter(1.5, 2)], []),
         ([2, 2], []),
-        ([np.nan], []),
     ],
 )
-def test_edges(values, edges):
-    assert find_edges(np.array(values, float), np.ones(len(values)), 4) == edges
+def test_fine_edges(values, edges):
+    assert cut_finely(np.array(values, float)).edges == edges
 
 
-@pytest.mark.parametrize("factor", [1, 1e9])
+@pytest.mark.parametrize("seed", range(10))
+def test_merged_bins_are_the_partition_of_most_evidence(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.choice([3, 30], (3, 7, 2))).astype(float)
+    n_bins, log_odds, prior = np.array([7, 5]), rng.normal(-1, 1, (7, 2)), np.array([2.0, 3, 5])
+
+    def log_beta(terms):
+        return sum(map(math.lgamma, terms)) - math.lgamma(sum(terms))
+
+    def evidence(table, starts):
+        runs = np.add.reduceat(counts[:, : n_bins[table], table], starts, axis=1).T
+        edges = log_odds[np.array(starts[1:], int) - 1, table].sum()
+        return edges + sum(log_beta(run + prior) - log_beta(prior) for run in runs)
+
+    found = merge_bins(counts, n_bins, log_odds, prior)
+    for table, n in enumerate(n_bins):
+        every = ([0, *edges] for k in range(n) for edges in combinations(range(1, n), k))
+        best = max(evidence(table, starts) for starts in every)
+        # Stirling's formula errs by about a twelfth of the reciprocal of each term.
+        assert evidence(table, np.flatnonzero(found[:, table])) > best - 0.1
+
+
+@pytest.mark.parametrize("factor", [1, 1.0001, 1e9])
 @pytest.mark.parametrize(
     ("inner", "values"), [(MixedNB, "abc"), (MixedNB, [1, 2, 3]), (GaussianNB, [1, 2, 3])]
 )
@@ -179,6 +282,16 @@ def test_a_table_of_counts_gives_its_shares(inner, values, factor):
     X, counts = [[v] for v in values for _ in "01"], np.array([900, 100, 500, 500, 100, 900])
     tuned = TunedNB(inner()).fit(X, [0, 1] * 3, factor * counts)
     assert_allclose(tuned.predict_proba(X[::2])[:, 1], [0.1, 0.5, 0.9], atol=0.03)
+
+
+def test_a_table_of_counts_gives_the_model_of_its_rows():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (20_000, 2))
+    y = rng.random(20_000) < posterior(X[:, 0] - 1.5 * (X[:, 1] == 1))
+    cells, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    tuned = TunedNB(MixedNB(categorical_features=[0, 1]))
+    from_counts = tuned.fit(cells[:, :2], cells[:, 2], counts).predict_proba(cells[:, :2])
+    assert_allclose(from_counts, tuned.fit(X, y).predict_proba(cells[:, :2]), atol=0.015)
 
 
 def test_noise_in_a_table_of_counts_is_seen_through_as_in_its_rows():

@@ -18,9 +18,9 @@ from fastgnb._estimators.mixed import MixedNB
 from fastgnb._estimators.protocol import Classifier
 from fastgnb._input import is_lazy
 from fastgnb._state import updates
-from fastgnb._tuning.folds import Data, Folds
-from fastgnb._tuning.search import CHOSEN, Search, Trial
-from fastgnb._tuning.splits import check_cv, make_splits
+from fastgnb._tuning.data import Data
+from fastgnb._tuning.splits import check_cv
+from fastgnb._tuning.tune import CHOSEN, tune
 from fastgnb._types import Array, File
 
 if TYPE_CHECKING:
@@ -49,15 +49,16 @@ class TunedNB(Classifier, Generic[Wrapped]):
     """Naive Bayes with probabilities that can be trusted, and the speed of the plain model.
 
     From out-of-fold predictions, it chooses a weight for each feature, the smoothing and a
-    calibration. Around `MixedNB`, it also bins the numbers that no bell curve fits, and decides
-    whether to learn from gaps. On a large X, it compares candidates on about 10,000 rows.
+    calibration, and bounds each Gaussian by its training range. Around `MixedNB`, it also bins the
+    numbers that no bell curve fits, and learns from gaps. It keeps only what holds on rows that
+    had no say in those choices, so on noise it gives the priors.
 
     Parameters
     ----------
     estimator : GaussianNB or MixedNB, optional
         By default, ``GaussianNB()``. It is left as it is. Any parameter that is not at its
-        default is kept, except `calibration`. If it has priors, the probabilities are calibrated
-        for a population with those priors.
+        default is kept, except `calibration`. A dict of `feature_weights` fixes only those that
+        it names. With priors, the probabilities are for a population that has those priors.
     cv : int, splitter or iterable of (train, test), default=5
         A number of stratified, shuffled folds, one of scikit-learn's splitters, or row numbers.
     random_state : int, Generator, RandomState or None, default=0
@@ -73,8 +74,9 @@ class TunedNB(Classifier, Generic[Wrapped]):
     best_params_ : dict
         Its parameters that were chosen or kept. With them, its class learns the same model.
     best_score_ : float
-        Its negated out-of-fold log-loss. That is a little optimistic, as the weights and the
-        calibration were fitted to the same rows.
+        Its negated log-loss, as it can be expected on new rows.
+    prior_score_ : float
+        The same for the priors alone.
     best_index_ : int
         Its position in `cv_results_`.
     cv_results_ : dict
@@ -90,7 +92,7 @@ class TunedNB(Classifier, Generic[Wrapped]):
     Notes
     -----
     With over 500 features, or over about 4,000 features times classes on a large X, it chooses
-    only the smoothing and the calibration. It takes up to 10,000 classes.
+    only the smoothing, the bounds and the calibration. It takes up to 10,000 classes.
 
     Examples
     --------
@@ -100,7 +102,7 @@ class TunedNB(Classifier, Generic[Wrapped]):
     >>> tuned.predict([[3], [16]]).tolist()
     ['low', 'high']
     >>> sorted(tuned.best_params_)
-    ['calibration', 'feature_weights', 'smoothing', 'var_smoothing']
+    ['bounds', 'calibration', 'feature_weights', 'smoothing', 'var_smoothing']
     """
 
     # Pickles name the class by its public path.
@@ -140,9 +142,8 @@ class TunedNB(Classifier, Generic[Wrapped]):
         y : array-like of shape (n_samples,), or str
             The labels, or the name of the column of `X` that holds them.
         sample_weight : array-like of shape (n_samples,), or str, optional
-            Frequencies, or the name of their column. If all are whole numbers, the copies of a
-            row are shared among the folds, as repeated rows would be. Otherwise, and with
-            `groups` or a splitter, each row stays whole.
+            The rows' weights, or the name of their column. Each row stays whole in the folds,
+            unless the rows are a table of counts.
         groups : array-like of shape (n_samples,), or str, optional
             Each row's group, or the name of their column. A splitter gets them. A number of
             folds keeps each group in one fold.
@@ -162,21 +163,22 @@ class TunedNB(Classifier, Generic[Wrapped]):
             )
         state, best.calibration = best._state, None
         settings, kept = state.settings_of(best), _given_parameters(best)
+        if settings.feature_weights is not None and settings.feature_weights.keys:
+            del kept["feature_weights"]  # a dict fixes only the weights that it names
         free = frozenset(CHOSEN[best._name]) - kept.keys()
 
         self._report("learning the folds")
         data = Data(X, y, sample_weight, groups, settings)
         updates.refuse_spare_priors(data.whole)
-        splits = make_splits(self.cv, data.shown, data.classes, data.weights, data.groups, rng)
-        search = Search(Folds(data, splits, "bins" in free, rng), free, self._report)
-        index = search.run()
+        found, log_losses, index, prior_log_loss = tune(data, self.cv, free, rng, self._report)
         unchosen = {name: getattr(best, name) for name in CHOSEN[best._name]}
-        trials = [Trial(unchosen | params | kept, log_loss) for params, log_loss in search.trials]
-        best._take_attributes(copy.deepcopy(trials[index].params))
+        candidates = [unchosen | params | kept for params in found]
+        best._take_attributes(copy.deepcopy(candidates[index]))
         updates.fit(state, data.model_with(state.settings_of(best)))
 
-        self.cv_results_, self.best_index_ = _as_results(trials, index), index
-        self.best_params_, self.best_score_ = trials[index].params, -trials[index].log_loss
+        self.cv_results_, self.best_index_ = _as_results(candidates, log_losses, index), index
+        self.best_params_, self.best_score_ = candidates[index], -float(log_losses[index])
+        self.prior_score_ = -prior_log_loss
         self.best_estimator_ = cast("Wrapped", best)
         return self
 
@@ -248,8 +250,18 @@ class TunedNB(Classifier, Generic[Wrapped]):
         return self._best().score(X, y, sample_weight)
 
     @_delegated
-    def explain(self, x: Any, label: Any = None, versus: Any = None) -> Explanation:
-        return self._best().explain(x, label, versus)
+    def explain(
+        self, x: Any, label: Any = None, versus: Any = None, *, feature_names: Any = None
+    ) -> Explanation:
+        return self._best().explain(x, label, versus, feature_names=feature_names)
+
+    @_delegated
+    def contributions(self, X: Any, label: Any = None, versus: Any = None) -> Array:
+        return self._best().contributions(X, label, versus)
+
+    @_delegated
+    def effects(self, label: Any = None, versus: Any = None, *, feature_names: Any = None) -> Any:
+        return self._best().effects(label, versus, feature_names=feature_names)
 
     @_delegated
     def predictor(self, priors: Any = None) -> Predictor:
@@ -258,6 +270,17 @@ class TunedNB(Classifier, Generic[Wrapped]):
     @_delegated
     def save(self, path: File) -> None:
         self._best().save(path)
+
+    if not TYPE_CHECKING:  # a type checker would take any name for an attribute
+
+        def __getattr__(self, name):
+            # Methods that only raise would make `hasattr` say that TunedNB learns in batches.
+            if name in ("partial_fit", "learn_one"):
+                raise AttributeError(
+                    f"TunedNB has no {name}, as it needs all rows at once. To go on learning after "
+                    f"fit, call best_estimator_.{name}."
+                )
+            return object.__getattribute__(self, name)
 
     @property
     def classes_(self) -> Array:
@@ -295,6 +318,19 @@ class TunedNB(Classifier, Generic[Wrapped]):
             is_wanted = bool(get_routing_for_object(self.cv).consumes("split", ["groups"]))
             request.fit.add_request(param="groups", alias=is_wanted)
         return request
+
+    def _repr_html_(self) -> str:
+        """What was chosen, once there is a choice."""
+        if not self.__sklearn_is_fitted__():
+            return Classifier._repr_html_(self)
+        from fastgnb._inspect.tuned_view import tuned_html
+
+        prior_score = getattr(self, "prior_score_", None)  # earlier releases' pickles have none
+        return tuned_html(self._best()._state, self.best_score_, prior_score)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """Notebooks ask for this first, and scikit-learn's base class would give its diagram."""
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
@@ -353,15 +389,14 @@ def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def _as_results(trials: list[Trial], best: int) -> dict[str, Any]:
-    """The trials under the names that scikit-learn's searches use."""
-    losses = np.array([trial.log_loss for trial in trials])
+def _as_results(candidates: list[dict[str, Any]], losses: Array, best: int) -> dict[str, Any]:
+    """The candidates under the names that scikit-learn's searches use."""
     # The best comes first also among its ties. NaN sorts last.
-    order = np.lexsort((losses, np.arange(len(trials)) != best))
+    order = np.lexsort((losses, np.arange(len(losses)) != best))
     return {
-        "params": [trial.params for trial in trials],
-        "param_smoothing": np.array([trial.params["smoothing"] for trial in trials]),
-        "param_var_smoothing": np.array([trial.params["var_smoothing"] for trial in trials]),
+        "params": candidates,
+        "param_smoothing": np.array([params["smoothing"] for params in candidates]),
+        "param_var_smoothing": np.array([params["var_smoothing"] for params in candidates]),
         "mean_test_score": -losses,
         "rank_test_score": order.argsort() + 1,
     }

@@ -16,6 +16,8 @@ from fastgnb._types import Array
 # Each feature's costs are the bulk of the work, and this type halves it. No sum of such
 # costs overflows it.
 COST, LARGEST_COST = np.float32, 1e25
+# So few are summed in float64, where the order of the rows does not show in the weights.
+FEW_COSTS = 2**15
 # However large the weights, so much of the penalties stays, and with it a finite optimum.
 MOST_ROWS_COUNTED = 1e6
 # Only the heaviest classes get a bias of their own, as a Newton step's time is cubic in their
@@ -25,7 +27,9 @@ MOST_BIASES = 128
 # Each parameter has a normal prior with one of these standard deviations. A class's bias:
 BIAS_DEVIATION = 1.0
 # A feature's weight around the weights' mean, and around 1, which only settles what is left open:
-WEIGHT_DEVIATION, PLAIN_WEIGHT_DEVIATION = 0.5, 10.0
+WEIGHT_DEVIATION, PLAIN_WEIGHT_DEVIATION = 0.7, 10.0
+# This share of noise features help on held-out rows: those with a χ² over 1 in the whole sample.
+HELPFUL_NOISE = 0.32
 # The curve's parameters, which are these three and then the biases:
 LOG_SCALE, LOG_POWER, PRIOR_SLOPE, N_SHARED = range(4)
 SHARED_DEVIATIONS = np.array([5.0, 3.0, 1.0])
@@ -73,32 +77,36 @@ class LogLoss:
         one_of_class = np.maximum(np.where(shares > 0, one_of_class, one), one * LEAST_CURVATURE)
         self.bias_penalties = one_of_class[self.biased] / BIAS_DEVIATION**2
 
-        # One observation's weight is spread over all labels, as if it had been labelled by chance.
-        # So n rows that separate perfectly give odds of about n, and not certainty.
+        # Half an observation's weight is spread over all labels, as if labelled by chance.
+        # So n rows that separate perfectly give odds of a few times n, and not certainty.
         chance = can_win * shares[:, None]
-        self.targets = np.ascontiguousarray(chance / chance.sum(axis=0) * one)
+        self.targets = np.ascontiguousarray(chance / chance.sum(axis=0) * (one / 2))
         self.targets.ravel()[self._truth] += 1
-        self.targets *= weights / (1 + one)
+        self.targets *= weights / (1 + one / 2)
 
     def __call__(self, logits: Array) -> float:
-        return float(np.sum(self.weights * (self._softmax(logits)[1] - logits.take(self._truth))))
+        return float(self.by_row(logits).sum())
+
+    def by_row(self, logits: Array) -> Array:
+        """Each row's part of the mean."""
+        return np.asarray(self.weights * (self._softmax(logits)[1] - logits.take(self._truth)))
 
     def of_targets(self, logits: Array) -> tuple[float, Array]:
         """The loss that fitting lowers, and the probabilities."""
         probabilities, log_totals = self._softmax(logits)
         return np.sum(self.weights * log_totals) - _dot(self.targets, logits), probabilities
 
-    def of_each_feature(self, log_priors: Array, costs: Array) -> Array:
-        """Each feature's loss alone, less that of the priors."""
+    def of_each_feature(self, log_priors: Array, costs: Array, weight: float) -> Array:
+        """Each feature's loss alone at this weight, less that of the priors."""
         log_priors = log_priors if self._barrier is None else log_priors + self._barrier
         truth = np.zeros(log_priors.shape, COST)
         truth.ravel()[self._truth] = self.weights
-        likelihoods = np.negative(costs)
+        likelihoods = costs * COST(-weight)
         np.exp(likelihoods, out=likelihoods)
         totals = np.einsum("jki,ki->ji", likelihoods, np.exp(log_priors).astype(COST))
         totals += np.finfo(COST).tiny
         evidence = np.einsum("ji,i->j", np.log(totals, out=totals), self.weights.astype(COST))
-        return np.asarray(evidence + np.einsum("jki,ki->j", costs, truth))
+        return np.asarray(evidence + weight * np.einsum("jki,ki->j", costs, truth))
 
     def _softmax(self, logits: Array) -> tuple[Array, Array]:
         """The probabilities, and each row's log-sum-exp."""
@@ -136,25 +144,39 @@ class WeightFitter:
     def fit(self, costs: Array, start: Array | None) -> Array:
         """The parameters of least penalised loss."""
         # Only differences count, and leaving the first class out halves the work for two.
-        margins = costs[:, :1] - costs[:, 1:]
+        dtype = COST if costs.size > FEW_COSTS else float
+        margins = np.subtract(costs[:, :1], costs[:, 1:], dtype=dtype)
         start = self._centre / self._n if start is None else start
         step = partial(_bounded_step, self._n)
-        return minimise(partial(self._objective, margins), start, step, LEAST_GAIN * self._loss.one)
+        objective = partial(self._objective, margins, self._toll_for(margins) * self._centre)
+        return minimise(objective, start, step, LEAST_GAIN * self._loss.one)
+
+    def _toll_for(self, margins: Array) -> float:
+        """What a unit of weight costs: more, the more of the features look like noise.
+
+        A feature then needs a χ² of about 1 + the toll, in nats, to get any weight.
+        """
+        loss, n = self._loss, self._n
+        errors = loss.targets - loss.of_targets(self._log_priors)[1] * loss.weights
+        slopes = np.einsum("jki,ki->j", margins, errors[1:].astype(margins.dtype))
+        useful = max(0, (np.mean(slopes > 0) - HELPFUL_NOISE) / (1 - HELPFUL_NOISE))
+        # Among few features, that share is too uncertain to hold against any.
+        return float(-np.log(min(useful + 3 / np.sqrt(n), 1)) * loss.one)
 
     def weights_and_bias(self, parameters: Array) -> tuple[Array, Array]:
         bias = np.zeros(len(self._log_priors))
         bias[self._loss.biased] = parameters[self._n :]
         return parameters[: self._n], bias
 
-    def _objective(self, margins: Array, parameters: Array) -> Point:
+    def _objective(self, margins: Array, toll: Array, parameters: Array) -> Point:
         weights, bias = self.weights_and_bias(parameters)
         logits = self._log_priors + bias[:, None]
-        logits[1:] += np.einsum("j,jki->ki", weights.astype(COST), margins)
+        logits[1:] += np.einsum("j,jki->ki", weights.astype(margins.dtype), margins)
         loss, probabilities = self._loss.of_targets(logits)
         pull = self._penalties @ (parameters - self._centre)
         return Point(
-            loss + pull @ (parameters - self._centre) / 2,
-            partial(self._derivatives, margins, pull, probabilities),
+            loss + pull @ (parameters - self._centre) / 2 + toll @ parameters,
+            partial(self._derivatives, margins, pull + toll, probabilities),
         )
 
     def _derivatives(
@@ -164,13 +186,13 @@ class WeightFitter:
         n, own = self._n, self._loss.biased
         mass = probabilities * self._loss.weights
         errors = mass - self._loss.targets
-        by_weight = np.einsum("jki,ki->j", margins, errors[1:].astype(COST))
+        by_weight = np.einsum("jki,ki->j", margins, errors[1:].astype(margins.dtype))
         gradient = np.append(by_weight, errors.sum(axis=1)[own])
 
         # Probabilities too small to count would slow the products down.
-        kept = np.maximum(probabilities[1:], LEAST_CURVATURE).astype(COST)
+        kept = np.maximum(probabilities[1:], LEAST_CURVATURE).astype(margins.dtype)
         centred = margins - np.einsum("jki,ki->ji", margins, kept)[:, None]
-        centred *= kept * self._loss.weights.astype(COST)
+        centred *= kept * self._loss.weights.astype(margins.dtype)
         by_class = centred.sum(axis=2)
         by_class = np.column_stack([-by_class.sum(axis=1), by_class])[:, own]
         hessian = self._penalties.copy()

@@ -1,8 +1,7 @@
-"""Which candidates are tried, and how each gets its bins, feature weights and calibration.
+"""Which candidates are tried, and how each gets its forms, feature weights and calibration.
 
-Bins need no curve after them, so a few candidates are enough. Where numbers must stay Gaussian,
-their tails do need one, and many smoothings are first compared at equal weights. That first
-comparison is the whole search on data too wide for weights.
+On narrow data each feature is judged on its own: a number becomes a Gaussian or bins, and every
+feature gets a weight. Wide data gets only a smoothing and a calibration curve.
 """
 
 from __future__ import annotations
@@ -10,279 +9,289 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastgnb._input import find_features
 from fastgnb._model.estimates import feature_weights
 from fastgnb._model.review import usable
-from fastgnb._model.settings import ALPHA_RANGE, DEFAULT_VAR_SMOOTHING
-from fastgnb._tuning.fitting import LARGEST_DEFICIT, CurveFitter, WeightFitter, matching_bias
+from fastgnb._model.settings import ALPHA_RANGE, CURVE_RANGE
+from fastgnb._tuning.costs import FeatureCosts, fine_bins
+from fastgnb._tuning.edges import FineBins
+from fastgnb._tuning.fitting import COST, LARGEST_DEFICIT, CurveFitter, WeightFitter
 from fastgnb._tuning.folds import Folds
 from fastgnb._types import Array
 
 Params: TypeAlias = dict[str, Any]
 
-# What each estimator may have chosen, besides the calibration.
-CHOSEN = {
-    "GaussianNB": ("feature_weights", "smoothing", "var_smoothing"),
-    "MixedNB": ("feature_weights", "smoothing", "var_smoothing", "bins", "missing", "alpha"),
-}
-# Neighbours in these orders give similar curves, and each fit starts from the one before.
+# The amounts of smoothing to try, by whether each feature takes it from its own variance. Much of
+# it makes a feature's log-odds nearly linear, and little keeps what differences in spread tell.
+NARROW_SMOOTHINGS, WIDE_SMOOTHINGS = (2.0, 0.03), (10.0, 1.0, 0.1, 0.01, 0.001)
 SHARED_SMOOTHINGS = tuple(float(f"1e{power}") for power in range(-12, 1))
-OWN_SMOOTHINGS = (10.0, 1.0, 0.1, 0.01, 0.001)
-# Candidates for weights add these shares of a typical variance within a class. Much smoothing
-# makes a feature's log-odds nearly linear, and little keeps what differences in spread tell.
-BLURS = (0.5, 0.02)
-# What alpha adds, in observations: Jeffreys' prior, and less where levels are many for a class.
-ALPHA, SMALL_ALPHA = 0.5, 0.05
-# The best of several noisy scores looks better than it is. So bins must gain this much
-# log-likelihood over a Gaussian, as must little smoothing over much, and each weight over none.
-BINS_MARGIN, SHARP_MARGIN, WEIGHT_MARGIN = 5.0, 10.0, 0.5
+# Features in one unit, such as pixels or words, may do better with one smoothing for all.
+ONE_UNIT_SMOOTHING = {"smoothing": "capped", "var_smoothing": 0.1}
+# A level's made-up rows, counted in those of a typical rare class. Fewer are tried where the
+# classes nearly separate, as a level that one class never had then is strong evidence. They are
+# kept if they take the loss to this share of what it was.
+MADE_UP_ROWS, FEW_MADE_UP_ROWS, NEARLY_SEPARATE, CLEARLY_LESS = 1.0, 0.1, 0.5, 0.9
+# Bins and less smoothing follow chance more, and a shared smoothing depends on units. So each must
+# gain this many nats, and more with more classes.
+MARGIN = 7.0
 # Weights are fitted to costs of at most this, or the second where a curve will tame the tails.
 FITTED_COST, CURVED_COST = 1000.0, 10.0
 # Weights and biases are for people to read, too.
 DECIMALS = 4
-# A Gaussian of less than this share of the mean weight would hide far values from score_samples.
-LEAST_WEIGHT = 0.01
-# Log-losses that differ by less are a tie, which goes to the smoothing nearest the default.
+# Log-losses that differ by less are a tie, which goes to the earlier candidate.
 TIE = 1e-7
 
 
+class Scope(NamedTuple):
+    """What a search may choose, besides the calibration."""
+
+    free: frozenset[str]  # the names of parameters
+    weights: Array  # the given feature weights, numeric features first; NaN for those to fit
+    fine: dict[int, FineBins] | None  # the bins to merge, if bins are to be chosen
+
+    @classmethod
+    def of(cls, folds: Folds, free: frozenset[str]) -> Scope:
+        plan, whole = folds.plan, folds.plan.data.whole
+        schema, given = whole.schema, whole.settings.feature_weights
+        weights = np.array(feature_weights(whole.snapshot()))
+        if plan.is_narrow and "feature_weights" in free:
+            keys = (given and given.keys) or ()
+            named = find_features("feature_weights", keys, schema.names, schema.n_features, False)
+            weights[np.setdiff1d(np.arange(len(weights)), list(chain(*named)))] = np.nan
+        may_bin = plan.is_narrow and "bins" in free and not plan.data.is_sparse
+        order = np.append(schema.numeric, schema.categorical)
+        return cls(free, weights[order], fine_bins(folds) if may_bin else None)
+
+    @property
+    def is_fitted(self) -> Array:
+        return np.asarray(np.isnan(self.weights))
+
+
 class Trial(NamedTuple):
-    params: Params
-    log_loss: float  # NaN if the candidate leaves a variance that float64 cannot hold
+    """A candidate, with all that was fitted for it."""
+
+    params: Params  # the smoothing, and perhaps `alpha` and `missing`
+    is_binned: Array  # for each numeric feature; empty on wide data
+    weights: Array  # in the order of `Scope.weights`
+    bias: Array
+    curve: tuple[float, float] | None = None  # the scale and the power
+    n_weighed: int = 0  # how many weights the rows had a say in
+    log_loss: float = math.nan  # NaN if float64 cannot hold some split's variances
 
 
-class Features(NamedTuple):
-    """Some features' costs on the sample, and the numeric ones' losses if bins are to be chosen."""
+class Form(NamedTuple):
+    """Some features' costs, and each numeric one's log-loss alone if bins are to be chosen."""
 
     costs: Array
     losses: Array
 
 
 class Search:
-    """`free` names the parameters that may be chosen. The calibration always is."""
-
-    def __init__(self, folds: Folds, free: frozenset[str], report: Callable[[str], None]) -> None:
-        self._folds, self._free, self._report = folds, free, report
-        self._schema, self._settings = folds.schema, folds.whole.settings
-        self._weighs = folds.is_narrow and "feature_weights" in free
+    def __init__(self, folds: Folds, scope: Scope) -> None:
+        self.folds, self.scope, whole = folds, scope, folds.plan.data.whole
+        self._schema, self._settings = whole.schema, whole.settings
+        # Bins and weights need no curve after them. Gaussians that must stay do, for their tails.
+        self._has_curve = scope.fine is None or not scope.is_fitted.any()
         self._curves = CurveFitter(folds.loss, folds.priors)
+        self._margin = MARGIN * math.sqrt(len(folds.priors) - 1) * folds.loss.one
+        # Each fit starts from the one before.
         self._last_curve: Array | None = None
         self._last_weights: Array | None = None
-        # Candidates in a row often share one of the two.
-        self._gaussians = lru_cache(maxsize=2)(partial(_gaussians, folds, self._weighs))
-        self._levels = lru_cache(maxsize=1)(partial(_levels, folds))
-        self.trials: list[Trial] = []
+        if folds.plan.is_narrow:
+            self.costs = FeatureCosts(folds, scope.fine)
+            form = partial(_form, folds, 0 if scope.fine is None else self._schema.n_numeric)
+            self._gaussians = lru_cache(2)(partial(form, self.costs.of_gaussians))
+            self._levels = lru_cache(2)(partial(form, self.costs.of_levels))
 
-    def run(self) -> int:
-        """Fill `trials`, and give the position of the best."""
-        folds, settings = self._folds, self._settings
-        start: Params = {"smoothing": settings.smoothing, "var_smoothing": settings.var_smoothing}
-        level_options = self._level_options()
-        start |= {name: options[0] for name, options in level_options.items()}
+    def run(self, report: Callable[[Trial], None] = lambda _: None) -> tuple[list[Trial], int]:
+        """All trials, and the position of the best."""
+        trials: list[Trial] = []
 
-        if folds.chooses_bins:
-            smooth, *others = [start | blur for blur in self._blurs()] or [start]
-            self._try(smooth, self._weighs)
-            for sharp in others:
-                if self._gain_alone(sharp, smooth) > SHARP_MARGIN * folds.loss.one:
-                    self._try(sharp, self._weighs)
-        else:
-            for smoothing in self._smoothings() or [{}]:
-                self._try(start | smoothing, weighs=False)
-            if self._weighs:
-                plain = self.trials[self._best()]
-                for blur in [{}, *self._blurs()]:
-                    self._try({name: plain.params[name] for name in start} | blur, True, plain)
-        for name, (_, *others) in level_options.items():
-            for other in others:
-                params = self.trials[self._best()].params
-                weighs = self._weighs and "feature_weights" in params
-                self._try({each: params[each] for each in start} | {name: other}, weighs)
-        best = self._best()
-        if folds.is_unjudged.any():
-            self.trials[best] = self._with_unjudged_classes(self.trials[best])
-        return best
+        def attempt(params: Params, most_loss: float = math.inf) -> None:
+            report(trial := self._fit(params))
+            if not trial.log_loss > most_loss:
+                trials.append(trial)
 
-    def _with_unjudged_classes(self, trial: Trial) -> Trial:
-        """Bias each class that no split could score, so that it gets its share of training rows."""
-        bias = np.array(list(trial.params["calibration"]["bias"].values()))
-        bias += matching_bias(*self._folds.in_training(trial.params), self._folds.is_unjudged)
-        calibration = trial.params["calibration"] | {"bias": self._by_label(bias)}
-        return trial._replace(params=trial.params | {"calibration": calibration})
+        levels = self._level_params(MADE_UP_ROWS)
+        first, *others = [smoothing | levels for smoothing in self._smoothings()]
+        attempt(first)
+        for params in others:
+            if self._is_promising(params, first):
+                attempt(params)
+        if self._may_share_smoothing():
+            least = np.fmin.reduce([trial.log_loss for trial in trials])
+            attempt(levels | ONE_UNIT_SMOOTHING, least - self._margin)
+        best = trials[self._best_of(trials)]
+        has_levels = self._schema.levels or best.is_binned.any()
+        is_separable = best.log_loss < NEARLY_SEPARATE * self.folds.loss(self.folds.log_priors)
+        if "alpha" in levels and has_levels and is_separable:
+            fewer = self._level_params(FEW_MADE_UP_ROWS)
+            attempt(best.params | fewer, CLEARLY_LESS * best.log_loss)
+        return trials, self._best_of(trials)
 
-    def _best(self) -> int:
-        losses = np.array([trial.log_loss for trial in self.trials])
+    def _may_share_smoothing(self) -> bool:
+        """Whether narrow data has Gaussians that cannot be binned, and a smoothing to choose."""
+        has_gaussians = self.scope.fine is None and self._schema.n_numeric > 0
+        is_free = {"smoothing", "var_smoothing"} <= self.scope.free
+        return self.folds.plan.is_narrow and has_gaussians and is_free
+
+    def _best_of(self, trials: list[Trial]) -> int:
+        losses = np.array([trial.log_loss for trial in trials])
         if np.isnan(losses).all():
-            usable(self._folds.whole.snapshot())
+            usable(self.folds.plan.data.whole.snapshot())
             raise ValueError(
                 "No smoothing gives variances that float64 can hold in every fold: rescale the "
                 "data, or leave var_smoothing to TunedNB."
             )
-
-        def distance_from_defaults(i: int) -> tuple[float, bool]:
-            params = self.trials[i].params
-            ratio = params["var_smoothing"] / DEFAULT_VAR_SMOOTHING or 1
-            return abs(math.log(ratio)), params.get("missing") == "learn"
-
-        ties = np.flatnonzero(losses <= np.nanmin(losses) + TIE)
-        return min(map(int, ties), key=distance_from_defaults)
+        return int(np.argmax(losses <= np.nanmin(losses) + TIE))
 
     def _smoothings(self) -> list[Params]:
-        if "var_smoothing" not in self._free or not self._schema.n_numeric:
-            return []
-        modes = (
-            ["capped", "per_feature"] if "smoothing" in self._free else [self._settings.smoothing]
-        )
+        settings, free, is_narrow = self._settings, self.scope.free, self.folds.plan.is_narrow
+        if "var_smoothing" not in free or not self._schema.n_numeric:
+            return [{"smoothing": settings.smoothing, "var_smoothing": settings.var_smoothing}]
+        modes = ["pooled"] if is_narrow else ["pooled", "capped"]
+        own = NARROW_SMOOTHINGS if is_narrow else WIDE_SMOOTHINGS
         return [
             {"smoothing": mode, "var_smoothing": share}
-            for mode in modes
-            for share in (OWN_SMOOTHINGS if mode == "per_feature" else SHARED_SMOOTHINGS)
+            for mode in (modes if "smoothing" in free else [settings.smoothing])
+            for share in (own if _stretch(mode, 1) > 1 else SHARED_SMOOTHINGS)
         ]
 
-    def _blurs(self) -> list[Params]:
-        if not any(each["smoothing"] == "per_feature" for each in self._smoothings()):
-            return []
-        within = max(self._folds.share_within_classes(), DEFAULT_VAR_SMOOTHING)
-        return [{"smoothing": "per_feature", "var_smoothing": _rounded(b * within)} for b in BLURS]
+    def _level_params(self, made_up_rows: float) -> Params:
+        plan, params = self.folds.plan, Params()
+        if "alpha" in self.scope.free and plan.is_narrow:
+            mean_class = plan.data.weights.sum() / np.count_nonzero(plan.observations)
+            alpha = np.clip(mean_class / plan.typical_rare_class * made_up_rows, *ALPHA_RANGE)
+            params["alpha"] = float(f"{alpha:.3g}")
+        if "missing" in self.scope.free and plan.is_narrow:
+            params["missing"] = "learn" if self.costs.has_gaps else "ignore"
+        return params
 
-    def _level_options(self) -> dict[str, list[Any]]:
-        """The values of `alpha` and `missing` that are worth a trial, the likeliest first."""
-        folds, options = self._folds, dict[str, list[Any]]()
-        if not (self._settings.is_mixed and folds.is_narrow):
-            return options
-        if "alpha" in self._free:
-            most_levels = max(map(len, self._schema.levels), default=0)
-            are_many = most_levels > folds.counts[folds.counts > 0].min() / 2
-            alphas = [ALPHA, SMALL_ALPHA] if are_many else [ALPHA]
-            options["alpha"] = [max(_rounded(a * folds.unit), ALPHA_RANGE[0]) for a in alphas]
-        if "missing" in self._free:
-            options["missing"] = ["learn", "ignore"] if folds.has_gaps() else ["ignore"]
-        return options
-
-    def _try(self, params: Params, weighs: bool, plain: Trial | None = None) -> None:
-        """Add a trial, unless its weights beat the `plain` one by no more than chance would."""
-        if weighs or self._folds.chooses_bins:
-            trial = self._by_feature(params, weighs)
-        else:
-            joint = self._folds.log_probabilities(params)
-            trial = None if joint is None else self._with_curve(params, joint)
-        trial = trial or Trial(params | {"calibration": None}, math.nan)
-        shown = ", ".join(f"{name}={value!r}" for name, value in params.items())
-        self._report(f"{shown}{', with weights' * weighs}: log-loss {trial.log_loss:.5f}")
-        if plain is not None and self._last_weights is not None:
-            n_fitted = np.count_nonzero(self._last_weights[: self._schema.n_features])
-            if trial.log_loss > plain.log_loss - n_fitted * WEIGHT_MARGIN * self._folds.loss.one:
-                return
-        self.trials.append(trial)
-
-    def _forms(self, params: Params) -> tuple[Features | None, Features]:
+    def _forms(self, params: Params) -> tuple[Form | None, Form]:
         """The numeric features as Gaussians, and all that have levels or bins as those."""
         settings = self._settings._replace(**params)
-        gaussians = self._gaussians(settings.smoothing, settings.var_smoothing)
-        return gaussians, self._levels(settings.alpha, settings.missing)
+        stretch = _stretch(settings.smoothing, settings.var_smoothing)
+        levels = self._levels(1, settings.alpha, settings.missing)
+        assert levels is not None
+        return self._gaussians(stretch, settings.smoothing, settings.var_smoothing), levels
 
-    def _gain_alone(self, params: Params, other: Params) -> float:
-        """By how much one smoothing beats another, summed over each numeric feature alone."""
-        losses = [
-            math.inf if gaussians is None else np.minimum(gaussians.losses, levels.losses).sum()
-            for gaussians, levels in map(self._forms, (other, params))
-        ]
-        return float(losses[0]) - float(losses[1])
+    def _is_promising(self, params: Params, first: Params) -> bool:
+        """Whether a smoothing beats the first, summed over each numeric feature alone.
 
-    def _by_feature(self, params: Params, weighs: bool) -> Trial | None:
-        """Choose each feature's distribution and weight. Numeric features come first here."""
-        folds, schema, n_numeric = self._folds, self._schema, self._schema.n_numeric
+        That tells nothing without bins to fall back on, or if a Gaussian's weight is given.
+        """
+        if self.scope.fine is None or (self.scope.weights[: self._schema.n_numeric] > 0).any():
+            return True
+        first_loss, loss = (
+            math.inf
+            if gaussians is None
+            else np.minimum(gaussians.losses, levels.losses + self._margin).sum()
+            for gaussians, levels in map(self._forms, (first, params))
+        )
+        return bool(loss + self._margin < first_loss)
+
+    def _fit(self, params: Params) -> Trial:
+        weights, bias = np.nan_to_num(self.scope.weights), np.zeros(len(self.folds.priors))
+        trial = Trial(params, np.zeros(0, bool), weights, bias)
+        if self.folds.plan.is_narrow:
+            trial = self._with_weights(trial._replace(is_binned=self._choose_bins(params)))
+        if (joint := self._joint(trial)) is None:
+            return trial
+        if self._has_curve:
+            self._last_curve = self._curves.fit(self._deficits(joint), self._last_curve)
+            scale, power, bias = self._curves.curve(self._last_curve)
+            trial = trial._replace(bias=bias, curve=(scale, power))
+        return trial._replace(log_loss=self.folds.loss(self._calibrated(trial, joint)))
+
+    def _choose_bins(self, params: Params) -> Array:
         gaussians, levels = self._forms(params)
+        if self.scope.fine is None or gaussians is None:
+            return self.costs.has_bins
+        # A Gaussian whose costs are too large to fit a weight to has no head start.
+        is_tame = gaussians.costs.max(axis=(1, 2), initial=0) <= FITTED_COST
+        margins = np.where(is_tame, self._margin, -self._margin)
+        return np.asarray(self.costs.has_bins & (levels.losses + margins < gaussians.losses))
+
+    def _costs(self, trial: Trial, features: Array) -> Array | None:
+        """Some features' costs, each in the form that the trial gives it."""
+        gaussians, levels = self._forms(trial.params)
         if gaussians is None:
             return None
-        is_binned = folds.has_edges.copy()
-        if folds.chooses_bins:
-            is_binned &= levels.losses + BINS_MARGIN * folds.loss.one < gaussians.losses
-        costs = levels.costs.copy()
-        for i in np.flatnonzero(~is_binned):
-            costs[i] = gaussians.costs[i]
+        costs = np.empty((len(features), *levels.costs.shape[1:]), COST)
+        for own, j in zip(costs, features.tolist(), strict=True):
+            is_gaussian = j < len(trial.is_binned) and not trial.is_binned[j]
+            own[:] = (gaussians if is_gaussian else levels).costs[j]
+        return costs
 
-        order = np.append(schema.numeric, schema.categorical)
-        has_curve = not (weighs and folds.chooses_bins)
-        if weighs:
-            weights, bias, is_faint = self._fit_weights(costs, is_binned, has_curve)
-            # A binned feature flags far values whatever its weight.
-            is_binned |= is_faint & folds.has_edges
-            stretches = np.ones(len(costs))
-            stretch = _stretch(params["smoothing"], params["var_smoothing"])
-            stretches[:n_numeric][~is_binned] = stretch
-            served = (weights * stretches).round(DECIMALS)
-            weights = served / stretches
-            params = params | {"feature_weights": self._named(served[order.argsort()].tolist())}
-        else:
-            weights = feature_weights(folds.whole.snapshot())[order]
-        if folds.chooses_bins:
-            params = params | {"bins": folds.bins(is_binned) or None}
+    def _with_weights(self, trial: Trial) -> Trial:
+        fitted = np.flatnonzero(self.scope.is_fitted)
+        costs, given = self._costs(trial, fitted), self._joint(trial)
+        if costs is None or given is None or len(fitted) == 0:
+            return trial
+        stretches = np.ones(len(trial.weights), COST)
+        stretch = _stretch(trial.params["smoothing"], trial.params["var_smoothing"])
+        stretches[np.flatnonzero(~trial.is_binned)] = stretch
+        costs *= stretches[fitted, None, None]
+        np.minimum(costs, CURVED_COST if self._has_curve else FITTED_COST, out=costs)
+        fitter = WeightFitter(self.folds.loss, given, len(fitted))
+        self._last_weights = fitter.fit(costs, self._last_weights)
+        found, bias = fitter.weights_and_bias(self._last_weights)
+        weights = trial.weights.copy()
+        # A feature that tells no held-out row anything, such as an ID, has earned no weight.
+        tells = costs.any(axis=(1, 2))
+        weights[fitted] = (found * stretches[fitted] * tells).round(DECIMALS)
+        return trial._replace(weights=weights, bias=bias, n_weighed=int(tells.sum()))
 
-        joint = folds.log_priors - np.einsum("j,jki->ki", weights, costs, dtype=float)
-        if has_curve:
-            return self._with_curve(params, joint)
-        calibration = {"bias": self._by_label(bias)}
-        return Trial(params | {"calibration": calibration}, folds.loss(joint + bias[:, None]))
+    def _joint(self, trial: Trial) -> Array | None:
+        if not self.folds.plan.is_narrow:
+            return self.folds.log_probabilities(trial.params)
+        used = np.flatnonzero(trial.weights)
+        if (costs := self._costs(trial, used)) is None:
+            return None
+        total = np.einsum("j,jki->ki", trial.weights[used], costs, dtype=float)
+        return np.asarray(self.folds.log_priors - total)
 
-    def _fit_weights(
-        self, costs: Array, is_binned: Array, has_curve: bool
-    ) -> tuple[Array, Array, Array]:
-        """The weights, the biases, and which numeric features are Gaussians of almost no weight."""
-        folds = self._folds
-        fitter = WeightFitter(folds.loss, folds.log_priors, len(costs))
-        capped = np.minimum(costs, CURVED_COST if has_curve else FITTED_COST)
-        self._last_weights = fitter.fit(capped, self._last_weights)
-        weights, bias = fitter.weights_and_bias(self._last_weights.copy())
-        least, numeric = LEAST_WEIGHT * weights.mean(), weights[: len(is_binned)]
-        is_faint = ~is_binned & (numeric <= least)
-        numeric[is_faint] = 0 if folds.chooses_bins else least
-        return weights, bias.round(DECIMALS), is_faint
-
-    def _with_curve(self, params: Params, joint: Array) -> Trial:
-        folds = self._folds
-        deficits = np.where(folds.can_win, joint, -np.inf)
+    def _deficits(self, joint: Array) -> Array:
+        deficits = np.where(self.folds.can_win, joint, -np.inf)
         np.subtract(deficits.max(axis=0), deficits, out=deficits)
-        np.minimum(deficits, LARGEST_DEFICIT, out=deficits)
-        self._last_curve = self._curves.fit(deficits, self._last_curve)
-        scale, power, bias = self._curves.curve(self._last_curve)
-        calibration = {"scale": scale, "power": power, "bias": self._by_label(bias)}
-        log_loss = folds.loss(self._curves.logits(deficits, self._last_curve)[0])
-        return Trial(params | {"calibration": calibration}, log_loss)
+        return np.asarray(np.minimum(deficits, LARGEST_DEFICIT, out=deficits))
 
-    def _by_label(self, values: Array) -> dict[Any, float]:
-        return dict(zip(self._folds.whole.classes.labels, values.tolist(), strict=True))
+    def _calibrated(self, trial: Trial, joint: Array) -> Array:
+        if trial.curve is not None:
+            scale, power = trial.curve
+            joint = -power * np.log1p(self._deficits(joint) / scale)
+        return np.asarray(joint + trial.bias[:, None])
 
-    def _named(self, values: list[float]) -> list[float] | dict[Any, float]:
-        names = self._folds.names
-        return values if names is None else dict(zip(names, values, strict=True))
+    def logits(self, trial: Trial) -> Array | None:
+        """What a trial, perhaps of another search, says about this search's sample."""
+        joint = self._joint(trial)
+        return None if joint is None else self._calibrated(trial, joint)
+
+    def shrunk(self, trial: Trial, factor: float) -> Trial:
+        """The trial with only this share of what was fitted for it. The rest is the priors."""
+        is_fitted, priors, bias = self.scope.is_fitted, self.folds.priors, factor * trial.bias
+        if trial.curve is None or (factor == 0 and is_fitted.all()):
+            weights = np.where(is_fitted, factor * trial.weights, trial.weights)
+            return trial._replace(weights=weights, bias=bias, curve=None)
+        bias += (1 - factor) * np.log(priors, where=priors > 0, out=np.zeros(len(priors)))
+        scale, power = trial.curve
+        return trial._replace(bias=bias, curve=(scale, max(factor * power, CURVE_RANGE[0])))
 
 
-def _gaussians(folds: Folds, weighs: bool, smoothing: str, var_smoothing: float) -> Features | None:
-    costs = folds.gaussian_costs({"smoothing": smoothing, "var_smoothing": var_smoothing})
-    if costs is None:
+def _form(
+    folds: Folds, n_judged: int, find_costs: Callable[..., Array | None], stretch: float, *args: Any
+) -> Form | None:
+    if (costs := find_costs(*args)) is None:
         return None
-    if weighs:
-        costs *= _stretch(smoothing, var_smoothing)
-    return _with_losses(folds, costs)
-
-
-def _levels(folds: Folds, alpha: float, missing: str) -> Features:
-    return _with_losses(folds, folds.level_costs({"alpha": alpha, "missing": missing}))
-
-
-def _with_losses(folds: Folds, costs: Array) -> Features:
-    judged = costs[: folds.schema.n_numeric if folds.chooses_bins else 0]
-    return Features(costs, folds.loss.of_each_feature(folds.log_priors, judged))
+    return Form(costs, folds.loss.of_each_feature(folds.log_priors, costs[:n_judged], stretch))
 
 
 def _stretch(smoothing: str, var_smoothing: float) -> float:
-    """How much smoothing shrinks a Gaussian's log-odds. That is undone while weights are fitted."""
-    return 1 + min(var_smoothing, max(OWN_SMOOTHINGS)) if smoothing == "per_feature" else 1
-
-
-def _rounded(number: float) -> float:
-    return float(f"{number:.1g}")
+    """How much smoothing shrinks a Gaussian's log-odds. That is undone while it is judged."""
+    is_own = smoothing in ("pooled", "per_feature")
+    return 1 + min(var_smoothing, max(WIDE_SMOOTHINGS)) if is_own else 1

@@ -14,21 +14,19 @@ EXPECTED_CV = (
     "The 'cv' parameter of TunedNB must be a number of folds of at least 2, a splitter, "
     "or an iterable of (train, test) pairs of row numbers"
 )
-# Past this, every float is a whole number.
-LARGEST_COUNT = 2**53
 
 
 class Split(NamedTuple):
     held_out: Array  # row numbers, ascending
-    frequencies: Array  # the weight that is held out of each of those
-    # Only these rows do not train with their own weights, so that many splits take little memory.
+    # These rows train so many times, and all others once. So many splits take little memory.
     changed: Array
-    changed_weights: Array | float
+    times: Array
 
     def training(self, weights: Array) -> Array:
         """Each row's weight in training."""
         weights = weights.astype(float)
-        weights[self.changed] = self.changed_weights
+        with np.errstate(over="ignore"):  # learning refuses a total that is too large
+            weights[self.changed] *= self.times
         return weights
 
 
@@ -39,7 +37,7 @@ class Sample(NamedTuple):
     classes: Array
     weights: Array  # relative ones, with those of the rows that each stands for
     by_split: list[slice]
-    counts: Array  # (n_classes,): how many observations each class's rows amount to
+    totals: Array  # (n_classes,): the weight of the distinct rows that it was drawn from
 
 
 def check_cv(cv: Any) -> None:
@@ -57,59 +55,41 @@ def make_splits(
     cv: Any, X: Any, classes: Array, weights: Array, groups: Array | None, rng: np.random.Generator
 ) -> list[Split]:
     """The splits that hold out any weight. X is only for a splitter to look at."""
-    if not isinstance(cv, Integral):
-        if hasattr(cv, "split"):
-            cv = cv.split(X, classes.astype(np.intp), *([] if groups is None else [groups]))
-        splits = _given_splits(cv, weights)
-    elif groups is None:
-        splits = _row_folds(classes, weights, int(cv), rng)
-    else:
-        splits = _group_folds(classes, weights, groups, int(cv), rng)
-    splits = [split for split in splits if len(split.held_out)]
+    if isinstance(cv, Integral):
+        folds = deal(classes, weights, groups, int(cv), rng)
+        _require(int(cv), folds.max() + 1, groups is not None)
+        return [holding_out(folds == fold) for fold in range(int(cv))]
+    if hasattr(cv, "split"):
+        cv = cv.split(X, classes.astype(np.intp), *([] if groups is None else [groups]))
+    splits = [split for split in _given_splits(cv, weights) if len(split.held_out)]
     if not splits:
         raise ValueError("Too little data for cross-validation: cv holds out no row with weight.")
     return splits
 
 
-def _row_folds(
-    classes: Array, weights: Array, n_folds: int, rng: np.random.Generator
-) -> list[Split]:
-    """Stratified folds. Weights that are all whole numbers are counts of rows, which part ways."""
-    rows = np.flatnonzero(weights > 0)
-    are_counts = 1 < weights.max() <= LARGEST_COUNT and (weights == np.floor(weights)).all()
-    _require(n_folds, weights.sum() if are_counts else len(rows), "rows", "n_samples")
-    folds = _dealt(rows, classes, n_folds, rng)
-    if not are_counts:
-        return [_holding_out(folds == fold, weights) for fold in range(n_folds)]
-    # At random, since equal parts would repeat the training rows' noise in the held-out ones.
-    splits, left = [], weights[rows].astype(np.int64) - 1
-    for fold in range(n_folds):
-        drawn = rng.binomial(left, 1 / (n_folds - fold))
-        left, counts = left - drawn, drawn + (folds[rows] == fold)
-        held_out, held = rows[counts > 0], counts[counts > 0].astype(float)
-        splits.append(Split(held_out, held, held_out, weights[held_out] - held))
-    return splits
+def deal(
+    classes: Array, weights: Array, groups: Array | None, n_folds: int, rng: np.random.Generator
+) -> Array:
+    """Each row's fold, or -1 if it has no weight. Rows and groups stay whole.
 
-
-def _group_folds(
-    classes: Array, weights: Array, groups: Array, n_folds: int, rng: np.random.Generator
-) -> list[Split]:
-    """Folds of whole groups, stratified by the rarest class that each group has."""
+    Folds are stratified by class, or by the rarest class that each group has.
+    """
     has_weight = weights > 0
-    ranks = np.bincount(classes, weights).argsort(kind="stable").argsort()
+    if groups is None:
+        return _dealt(np.flatnonzero(has_weight), classes, n_folds, rng)
+    ranks = np.bincount(classes, has_weight).argsort(kind="stable").argsort()
     rarest = np.full(groups.max() + 1, len(ranks))
     np.minimum.at(rarest, groups[has_weight], ranks[classes[has_weight]])
-    present = np.flatnonzero(rarest < len(ranks))
-    _require(n_folds, len(present), "groups", "n_groups")
-    folds = _dealt(present, rarest, n_folds, rng)[groups]
-    return [_holding_out(has_weight & (folds == fold), weights) for fold in range(n_folds)]
+    folds = _dealt(np.flatnonzero(rarest < len(ranks)), rarest, n_folds, rng)
+    return np.where(has_weight, folds[groups], -1)
 
 
-def _require(n_folds: int, n_items: float, items: str, name: str) -> None:
+def _require(n_folds: int, n_items: int, are_groups: bool) -> None:
+    items, name = ("groups", "n_groups") if are_groups else ("rows", "n_samples")
     if n_items < n_folds:
         raise ValueError(
             f"Too little data for cross-validation: cv={n_folds} needs at least {n_folds} {items} "
-            f"of positive weight, but {name}={n_items:g}. Lower cv, or use the estimator untuned."
+            f"of positive weight, but {name}={n_items}. Lower cv, or use the estimator untuned."
         )
 
 
@@ -123,9 +103,9 @@ def _dealt(items: Array, strata: Array, n_folds: int, rng: np.random.Generator) 
     return folds
 
 
-def _holding_out(is_held_out: Array, weights: Array) -> Split:
+def holding_out(is_held_out: Array) -> Split:
     rows = np.flatnonzero(is_held_out)
-    return Split(rows, weights[rows], rows, 0)
+    return Split(rows, rows, np.zeros(1))
 
 
 def _given_splits(pairs: Iterable[Any], weights: Array) -> list[Split]:
@@ -140,8 +120,7 @@ def _given_splits(pairs: Iterable[Any], weights: Array) -> list[Split]:
         rows = np.sort(_row_numbers(test, n_rows))
         rows = rows[weights[rows] > 0]
         changed = np.flatnonzero(times != 1)
-        with np.errstate(over="ignore"):  # learning refuses a total that is too large
-            splits.append(Split(rows, weights[rows], changed, weights[changed] * times[changed]))
+        splits.append(Split(rows, changed, times[changed]))
     if not splits:
         raise ValueError("cv gave no splits. A generator serves only one fit: make it a list.")
     return splits
@@ -166,37 +145,24 @@ def draw_sample(
     can_win: Array,
     size: int,
     rng: np.random.Generator,
-) -> Sample:
-    """About `size` of the held-out rows whose class their split can predict. The rest tell nothing.
+) -> Sample | None:
+    """About `size` of the held-out rows whose class their split can predict, if there are any.
 
     `can_win` has a row for each split, and a column for each class.
     """
-    kept = [wins[classes[split.held_out]] for split, wins in zip(splits, can_win, strict=True)]
-    rows = np.concatenate([split.held_out[at] for split, at in zip(splits, kept, strict=True)])
+    held = [split.held_out[weights[split.held_out] > 0] for split in splits]
+    kept = [rows[wins[classes[rows]]] for rows, wins in zip(held, can_win, strict=True)]
+    rows, ends = np.concatenate(kept), np.cumsum([0, *map(len, kept)])
     if len(rows) == 0:
-        raise ValueError(
-            "Too little data for cross-validation: no held-out row has a class that its split "
-            "was trained on. Classes need at least two rows, in different folds."
-        )
-    held = np.concatenate([split.frequencies[at] for split, at in zip(splits, kept, strict=True)])
-    ends = np.cumsum([0, *map(np.count_nonzero, kept)])
-    shares = np.maximum(held / held.max(), np.finfo(float).tiny)
+        return None
+    # A row counts once, however many splits hold it out.
+    is_held = np.bincount(rows, minlength=len(classes)) > 0
+    totals = np.bincount(classes, weights * is_held, can_win.shape[1])
+    shares = np.maximum(weights[rows] / weights[rows].max(), np.finfo(float).tiny)
     if len(rows) > size:
         chosen, shares = _thinned(classes[rows], shares, size, rng)
-        rows, held, ends = rows[chosen], held[chosen], chosen.searchsorted(ends)
-
-    # A row counts once, however many splits hold it out.
-    totals = np.bincount(rows, held)
-    distinct = np.flatnonzero(totals > 0)
-    frequencies = np.minimum(totals[distinct], weights[distinct])
-    counts = observations(classes[distinct], frequencies, can_win.shape[1])
-    return Sample(rows, classes[rows], shares, list(map(slice, ends[:-1], ends[1:])), counts)
-
-
-def observations(classes: Array, weights: Array, n_classes: int) -> Array:
-    """Each class's frequency. Weights that were scaled down do not make its rows fewer."""
-    totals, n_rows = (np.bincount(classes, each, n_classes) for each in (weights, weights > 0))
-    return np.maximum(totals, n_rows)
+        rows, ends = rows[chosen], chosen.searchsorted(ends)
+    return Sample(rows, classes[rows], shares, list(map(slice, ends[:-1], ends[1:])), totals)
 
 
 def _thinned(

@@ -1,0 +1,174 @@
+"""The training rows, held so that they can be learnt again with other weights."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._input import (
+    Block,
+    Schema,
+    check_pairing,
+    has_numbered_columns,
+    keys_for,
+    read_labels,
+    take_columns,
+    take_targets,
+)
+from fastgnb._model.learn import (
+    Targets,
+    check_lengths,
+    dense_parts,
+    learn_block,
+    learn_table,
+    no_rows_error,
+    read_batch,
+)
+from fastgnb._model.model import Model, require_weight
+from fastgnb._model.settings import Settings
+from fastgnb._types import Array
+
+# A sample's time and memory grow with its classes, and each class needs rows in it.
+MOST_CLASSES = 10_000
+# Dense rows are converted this many values at a time.
+VALUES_PER_COPY = 2**16
+
+
+class Data:
+    """X as blocks, each row's class, weight and group, and the model of all the rows."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any, settings: Settings) -> None:
+        check_pairing(X, groups=groups)
+        features, y, sample_weight = take_targets(X, y, sample_weight)
+        if isinstance(groups, str):
+            features, taken = take_columns(features, [groups])
+            groups = taken[groups]
+        if (batch := read_batch(features, y, sample_weight, known=None, settings=settings)) is None:
+            raise no_rows_error(features)
+        table, labels, weights = batch
+        if len(labels.classes) > MOST_CLASSES:
+            raise ValueError(
+                f"TunedNB takes at most {MOST_CLASSES:,} classes, but y has "
+                f"{len(labels.classes):,}. Use {settings.estimator} untuned, or tune on the rows "
+                "of fewer classes."
+            )
+        self._blocks = blocks = list(table.blocks())
+        self._batch = table._replace(blocks=lambda: blocks), labels, weights
+        self.schema, self.whole = table.schema, learn_table(*self._batch, None, settings)
+        require_weight(self.whole.statistics.total_weight())
+        # NumPy sorts narrow integers in linear time.
+        self.classes = labels.positions.astype(np.uint16)[labels.codes]
+        self.weights = np.ones(len(self.classes)) if weights is None else weights
+        self.groups = None if groups is None else _group_numbers(groups, len(self.classes))
+        self.is_sparse = isinstance(blocks[0].numbers, SparseBlock)
+        # What a splitter gets. A stream is used up, so only its length is left.
+        is_whole = table.n_rows is not None and hasattr(X, "__getitem__")
+        self.shown = X if is_whole else np.empty((len(self.classes), 0))
+
+    def with_rows(self, rows: Array, weights: Array) -> Data:
+        """The same data in other rows: these ones, which may repeat, with these weights."""
+        other = copy.copy(self)
+        other._blocks, other.classes, other.weights = [self.take(rows)], self.classes[rows], weights
+        return other
+
+    def model_with(self, settings: Settings) -> Model:
+        """The model of all rows, as `fit` learns it. Only new bins need another pass over them."""
+        if settings.bins == self.whole.settings.bins:
+            return self.whole._replace(settings=settings)
+        return learn_table(*self._batch, None, settings)
+
+    def model_of(self, weights: Array, settings: Settings) -> Model:
+        """The model of the rows under other weights, with the classes and levels of the whole."""
+        if settings.bins and self.schema.levels:
+            # The blocks may have levels for a binned column, if it is text with only gaps.
+            edges, numeric = settings.edges_for(self.schema), self.schema.numeric.tolist()
+            if not edges.keys() <= set(numeric):
+                kept = {j: edges[j] for j in numeric if j in edges}
+                settings = settings._replace(bins=by_key(self.schema, kept))
+        model = Model.empty(self.whole.classes, self.schema, settings)
+        targets = Targets(self.classes.astype(np.int32), model.classes.indices, weights)
+        for block in self._blocks:
+            rows = block.first_row, block.first_row + len(block.numbers)
+            learn_block(model, block, targets.of_rows(*rows))
+        return model
+
+    def take(self, rows: Array) -> Block:
+        """These rows, in this order."""
+        if self.is_sparse:
+            return Block(0, self._take_sparse(rows), None)
+        numbers = np.empty((len(rows), self.schema.n_numeric))
+        codes = np.empty((len(self.schema.levels), len(rows)), np.int32)
+        order = rows.argsort(kind="stable")
+        wanted = rows[order]
+        for span, values, levels in self._pieces():
+            found = slice(*wanted.searchsorted([span.start, span.stop]))
+            numbers[order[found]] = values.take(wanted[found] - span.start, axis=0)
+            codes[:, order[found]] = levels.take(wanted[found] - span.start, axis=1)
+        return Block(0, DenseBlock(numbers), codes if len(codes) else None)
+
+    def _take_sparse(self, rows: Array) -> SparseBlock:
+        ((_, block, _),) = self._blocks
+        assert isinstance(block, SparseBlock)
+        lengths = block.starts[rows + 1] - block.starts[rows]
+        starts = np.concatenate([[0], lengths.cumsum()]).astype(np.intp)
+        entries = np.arange(starts[-1]) + np.repeat(block.starts[rows] - starts[:-1], lengths)
+        n_features = self.schema.n_numeric
+        return SparseBlock(starts, block.columns[entries], block.values[entries], n_features)
+
+    def ranges(self) -> Array:
+        """Each numeric feature's least value (row 0) and greatest (row 1); NaN if it has none."""
+        lows, highs = ranges = np.full((2, self.schema.n_numeric), np.nan)
+        if self.is_sparse:
+            rows = self._take_sparse(np.flatnonzero(self.weights))
+            ranges[:, np.bincount(rows.columns, minlength=len(lows)) < len(rows)] = 0
+            np.fmin.at(lows, rows.columns, rows.values)
+            np.fmax.at(highs, rows.columns, rows.values)
+            return ranges
+        for span, values, _ in self._pieces():
+            columns = values.T.compress(self.weights[span] > 0, axis=1)
+            np.fmin(lows, np.fmin.reduce(columns, axis=1, initial=np.nan), out=lows)
+            np.fmax(highs, np.fmax.reduce(columns, axis=1, initial=np.nan), out=highs)
+        return ranges
+
+    def fingerprints(self) -> Array:
+        """A number for each row, which rows share if their features are equal."""
+        prints = np.empty(len(self.classes), np.uint64)
+        factors = np.random.default_rng(0).integers(2**63, size=self.schema.n_features) * 2 + 1
+        for span, values, levels in self._pieces():
+            # Adding 0 makes -0.0 into 0.0. Swapping brings the bits that differ to the low end.
+            row = np.hstack([np.nan_to_num(values, nan=np.inf), levels.T]) + 0.0
+            bits = row.view(np.uint64)
+            prints[span] = (bits ^ bits.byteswap() >> np.uint64(1)) @ factors.view(np.uint64)
+        return prints
+
+    def _pieces(self) -> Iterator[tuple[slice, Array, Array]]:
+        """A few rows at a time: their span, their numbers by row, and their codes by feature."""
+        step = 1 + VALUES_PER_COPY // (1 + self.schema.n_numeric)
+        for block in self._blocks:
+            no_codes = np.empty((0, len(block.numbers)), np.int32)
+            codes = no_codes if block.codes is None else block.codes
+            for offset, part in dense_parts(block):
+                for start in range(0, len(part), step):
+                    values, first = part.rows(start, start + step), offset + start
+                    span = slice(block.first_row + first, block.first_row + first + len(values))
+                    yield span, values, codes[:, first : first + len(values)]
+
+
+def by_key(schema: Schema, by_position: Mapping[int, Any]) -> dict[Any, Any]:
+    """A value for each of some features, under the keys that a parameter takes for them."""
+    names = schema.names if schema.has_text_names or has_numbered_columns(schema.names) else None
+    keys = keys_for(list(by_position), names, schema.n_features)
+    return dict(zip(keys, by_position.values(), strict=True))
+
+
+def _group_numbers(groups: Any, n_rows: int) -> Array:
+    try:
+        labels = read_labels(groups)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"groups is read as y is, and was refused: {error}") from None
+    check_lengths(n_rows, len(labels.codes))
+    return labels.positions[labels.codes]
