@@ -122,6 +122,14 @@ static inline ptrdiff_t opaque(ptrdiff_t x) {
     return x;
 }
 
+/* The same vector, which GCC then keeps in a register, and does not load again for each use. */
+static inline vec held(vec v) {
+#if defined(X86) && REGISTERS == 16
+    __asm__("" : "+x"(v));
+#endif
+    return v;
+}
+
 /* The first n lanes, or all if there are fewer. No memory past them is touched. */
 static inline vec load_first(const char *from, ptrdiff_t n) {
     vec v = {0};

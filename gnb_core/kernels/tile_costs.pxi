@@ -3,8 +3,8 @@
 cdef enum:
     # As many classes as leave registers for a tile's values and two coefficients.
     CLASS_BLOCK = REGISTERS // 8
-    # A table of so few values stays in the second-level cache, and is not fetched ahead.
-    MOST_CACHED_VALUES = 1 << 16
+    # A table of so few values is likely to be in a cache, and is not fetched ahead.
+    MOST_CACHED_VALUES = 1 << 19
     # With fewer classes, the costs alone take too little time to hide the fetching.
     LEAST_CLASSES_TO_HIDE_FETCHING = 6
 
@@ -86,10 +86,11 @@ cdef inline void sweep_block(
     cdef cost_vector[CLASS_BLOCK * TILE_VECTORS] totals
     cdef Sweep sweep = given[0]  # which the stores cannot change
     cdef const cost_vector* values
-    cdef cost_vector[CLASS_BLOCK] first, second
+    cdef cost_vector[TILE_VECTORS] x
+    cdef cost_vector first, second
     cdef Py_ssize_t j, at, tile, wait = 1
-    cdef double[CLASS_BLOCK] log_term
-    cdef int c, i, v
+    cdef double log_term = 0
+    cdef int c, v
     if is_one_tile:
         sweep.n_tiles = 1  # as a constant
     for tile in range(sweep.n_tiles):
@@ -101,19 +102,20 @@ cdef inline void sweep_block(
             if wait == 0:
                 fetch_piece(&sweep.ahead)
                 wait = sweep.fetch_period
+            for v in range(n_vectors):
+                if cost_vector is vec:
+                    x[v] = held(values[v])
+                else:
+                    x[v] = values[v]
             for c in range(n_classes):
                 at = (first_class + c) * sweep.width + j
-                first[c] = broadcast(kind, sweep.first, at)
-                second[c] = broadcast(kind, sweep.second, at)
-                log_term[c] = sweep.log_term[at] if has_gaps else 0
-            for i in range(n_classes * n_vectors):
-                # In float64, one load of a value serves all the classes. The screen's terms
-                # overwrite it, and are quicker class by class.
-                c = i % n_classes if cost_vector is vec else i // n_vectors
-                v = i // n_classes if cost_vector is vec else i % n_vectors
-                totals[c * TILE_VECTORS + v] = add_tile_term(
-                    totals[c * TILE_VECTORS + v], values[v], first[c], second[c],
-                    log_term + c if has_gaps else NULL)
+                first, second = broadcast(kind, sweep.first, at), broadcast(kind, sweep.second, at)
+                if has_gaps:
+                    log_term = sweep.log_term[at]
+                for v in range(n_vectors):
+                    totals[c * TILE_VECTORS + v] = add_tile_term(
+                        totals[c * TILE_VECTORS + v], x[v], first, second,
+                        &log_term if has_gaps else NULL)
             values += sweep.n_tiles * TILE_VECTORS
         for c in range(n_classes):
             for v in range(TILE_VECTORS):

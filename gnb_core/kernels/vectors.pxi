@@ -13,6 +13,7 @@ cdef extern from "simd.h" nogil:
     vec load_pairs(const double*, Py_ssize_t stride)
     void store(double*, vec)
     Py_ssize_t opaque(Py_ssize_t)
+    vec held(vec)
     vec load_first(const char*, Py_ssize_t n)
     void store_first(double*, vec, Py_ssize_t n)
     vec splat(double)

@@ -160,7 +160,8 @@ cdef class Scorer:
         if (out.mode == JOINT or out.mode == EVIDENCE) and not self.model.joint:
             return self.for_mode(out.mode).run(table, out, n_threads)
         cdef double[STACK_SCRATCH + PAD] scratch
-        cdef Py_ssize_t n_scratch = scoring.predict_scratch(&self.model.gaussians, BY_TILE, table.n_rows)
+        cdef Py_ssize_t n_scratch = scoring.predict_scratch(
+            &self.model.gaussians, BY_TILE, table.n_rows)
         cdef bint wants_gaps = self.skip_gaps and table.n_rows >= LEAST_ROWS_FOR_GAPS
         if not self.is_usable:
             return False
