@@ -5,14 +5,18 @@
 
 cdef inline vec clamped(vec x, vec low, vec high) noexcept nogil:
     """NaN and infinities stay as they are, so that they still show in the sums."""
-    return if_less(magnitude(x), splat(INFINITY), minimum(maximum(x, low), high), x)
+    return minimum(high, maximum(low, x)) + if_equal(magnitude(x), splat(INFINITY), x, zero())
+
+
+cdef inline vec clamped_feature(
+    const double* bounds, Py_ssize_t width, Py_ssize_t j, vec x
+) noexcept nogil:
+    """Values of feature j, given `Coefficients.bounds`."""
+    return x if bounds == NULL else clamped(x, splat(bounds[j]), splat(bounds[width + j]))
 
 
 cdef inline double clamped_value(const Coefficients* model, Py_ssize_t j, double x) noexcept nogil:
-    if model.bounds == NULL:
-        return x
-    return first_lane(
-        clamped(splat(x), splat(model.bounds[j]), splat(model.bounds[model.gaussians.width + j])))
+    return first_lane(clamped_feature(model.bounds, model.gaussians.width, j, splat(x)))
 
 
 cdef inline void clamp_row(const Coefficients* model, double* row) noexcept nogil:
@@ -40,12 +44,10 @@ cdef inline void read_clamped_rows(
 
 cdef void clamp_window(const Coefficients* model, Window window, double* values) noexcept nogil:
     """Clamp a band's values, which lie feature by feature."""
-    cdef Py_ssize_t j, _tile, n_tiles = height_of(window.n_rows) // TILE_ROWS
+    cdef Py_ssize_t j, _vector, n_vectors = height_of(window.n_rows) // LANES
     cdef vec low, high
-    cdef int v
     for j in range(window.feature, window.feature + window.n_features):
         low, high = splat(model.bounds[j]), splat(model.bounds[model.gaussians.width + j])
-        for _tile in range(n_tiles):
-            for v in range(TILE_VECTORS):
-                store(values + v * LANES, clamped(load(values + v * LANES), low, high))
-            values += TILE_ROWS
+        for _vector in range(n_vectors):
+            store(values, clamped(load(values), low, high))
+            values += LANES

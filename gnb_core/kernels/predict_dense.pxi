@@ -37,7 +37,7 @@ cdef bint predict_band(
 ) noexcept nogil:
     cdef Py_ssize_t i, n_rows = rows.stop - rows.start
     cdef Band band = Band(rows.start, n_rows, height_of(n_rows), model.gaussians.n_classes,
-                          work.tile_costs)
+                          work.band_costs)
     cdef double[MOST_BAND_ROWS] doubtful
     cdef bint doubt
     if known_costs != NULL:

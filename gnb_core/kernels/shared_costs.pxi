@@ -43,7 +43,7 @@ cdef void share_costs(
     work = carve_workspace(&part.gaussians, BY_TILE, table.n_rows, scratch)
     while suits_tile(model, rows.stop - rows.start):
         band = next_band(table, model, rows)
-        work.tile_costs = shared + band.start * stride + first * height_of(band.stop - band.start)
+        work.band_costs = shared + band.start * stride + first * height_of(band.stop - band.start)
         find_band_costs(table, band, &part, &work)
         rows.start = band.stop
     if rows.start < rows.stop:

@@ -165,44 +165,56 @@ cdef inline Window upcoming(
 
 
 cdef inline void turn_rows(
-    RowView rows, Window window, double* values, Lookahead* ahead
+    RowView rows, Window window, const double* bounds, Py_ssize_t width, double* values,
+    Lookahead* ahead,
 ) noexcept nogil:
-    """Turn rows into lanes, two features at a time, and a cache line of each."""
+    """Turn rows into lanes, two features at a time, and a cache line of each.
+
+    The loop waits for its loads and stores, so clamping costs least here.
+    """
     cdef Py_ssize_t j, i = 0, height = height_of(window.n_rows)
     cdef Py_ssize_t next_row = rows.stride if LANES > 1 else 1  # or else the next feature
-    cdef vec[PAD] even_rows, odd_rows
+    cdef vec[TILE_VECTORS] first, second
+    cdef vec even_rows, odd_rows
     cdef const double* at
     cdef double* out
-    cdef int v
+    cdef int v, n_vectors = min(PAD // LANES, <int>TILE_VECTORS)
     while i < window.n_rows:
         out = values + i
         for j in range(0, window.n_features, 2):
             if j % PAD == PAD - 2:
                 fetch_piece(ahead)
-            for v in range(PAD // LANES):
+            for v in range(n_vectors):
                 at = rows.data + (i + v * LANES) * rows.stride + j
-                even_rows[v] = load_pairs(at, 2 * rows.stride)
-                odd_rows[v] = load_pairs(at + next_row, 2 * rows.stride)
-            for v in range(PAD // LANES):
-                store(out + v * LANES, even_part(even_rows[v], odd_rows[v], 0))
-            for v in range(PAD // LANES):
-                store(out + height + v * LANES, odd_part(even_rows[v], odd_rows[v], 0))
+                even_rows = load_pairs(at, 2 * rows.stride)
+                odd_rows = load_pairs(at + next_row, 2 * rows.stride)
+                first[v] = clamped_feature(
+                    bounds, width, window.feature + j, even_part(even_rows, odd_rows, 0))
+                second[v] = clamped_feature(
+                    bounds, width, window.feature + j + 1, odd_part(even_rows, odd_rows, 0))
+            for v in range(n_vectors):
+                store(out + v * LANES, first[v])
+            for v in range(n_vectors):
+                store(out + height + v * LANES, second[v])
             out += 2 * height
-        i += PAD
+        i += n_vectors * LANES
 
 
-cdef inline void read_window(
+cdef void read_window(
     const Table* table, Window window, const Coefficients* model, const Workspace* work,
     Lookahead* ahead,
 ) noexcept nogil:
     """Write the window to `work.values`, with zeros for the rows that its last tile lacks."""
     cdef Py_ssize_t i, j, v, height = height_of(window.n_rows)
-    if is_row_major(table):
-        turn_rows(view_rows(table, window, work.reading), window, work.values, ahead)
-    else:
+    if not is_row_major(table):
         copy_columns(table, window, work.values, height)
-    if model.bounds != NULL:
-        clamp_window(model, window, work.values)
+        if model.bounds != NULL:
+            clamp_window(model, window, work.values)
+    elif model.bounds == NULL:  # as a constant, for a loop of its own
+        turn_rows(view_rows(table, window, work.reading), window, NULL, 0, work.values, ahead)
+    else:
+        turn_rows(view_rows(table, window, work.reading), window, model.bounds,
+                  model.gaussians.width, work.values, ahead)
     for j in range(window.n_features if window.n_rows < height else 0):
         for v in range(TILE_VECTORS):
             i = height - TILE_ROWS + v * LANES
@@ -216,25 +228,25 @@ cdef void carry_costs(const Workspace* work, Py_ssize_t n, bint first, bint last
     cdef Pair total
     for i_vector in range(vectors_for(n)):
         i = i_vector * LANES
-        total = pair(load(work.tile_costs + i), zero())
+        total = pair(load(work.band_costs + i), zero())
         if not first:
             total = accumulated(pair(load(work.carried + i), load(work.carried + n + i)), total)
         store(work.carried + i, total.high)
         store(work.carried + n + i, total.low)
-        store(work.tile_costs + i, rounded(total) if last else zero())
+        store(work.band_costs + i, rounded(total) if last else zero())
 
 
 cdef void find_band_costs(
     const Table* table, Span rows, const Coefficients* model, const Workspace* work
 ) noexcept nogil:
-    """Fill in `work.tile_costs`, without levels. Gaps give NaN, unless the model has `gaps`."""
+    """Fill in `work.band_costs`, without levels. Gaps give NaN, unless the model has `gaps`."""
     cdef Py_ssize_t j = 0, n_windows = 0, step = even_chunk(table.n_features)
     cdef Py_ssize_t height = height_of(rows.stop - rows.start)
     cdef bint is_last = False, has_gaps = False
     cdef Lookahead nothing = Lookahead(NULL, NULL)
     cdef Window window
     cdef Sweep sweep
-    sweep.values, sweep.costs, sweep.ahead = work.values, work.tile_costs, nothing
+    sweep.values, sweep.costs, sweep.ahead = work.values, work.band_costs, nothing
     sweep.n_classes, sweep.width = model.gaussians.n_classes, model.gaussians.width
     sweep.n_tiles = height // TILE_ROWS
     while not is_last:

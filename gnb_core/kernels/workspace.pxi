@@ -66,7 +66,7 @@ cdef struct Workspace:
     double* values  # (CHUNK, height)
     double* reading  # the same, for `view_rows`
     double* pieces  # half of that, for `look_ahead`
-    double* tile_costs  # (n_classes padded, height)
+    double* band_costs  # (n_classes padded, height)
     double* carried  # two of the same, high and low; only for wide models
     Line* label_lines  # (n_classes,)
     bint has_label_lines
@@ -138,7 +138,7 @@ cdef inline Workspace carve_workspace(
     work.values = take(&work, scratch, tiled, chunk)
     work.reading = take(&work, scratch, tiled, chunk)
     work.pieces = take(&work, scratch, tiled, chunk // 2)
-    work.tile_costs = take(&work, scratch, tiled, n_classes * height)
+    work.band_costs = take(&work, scratch, tiled, n_classes * height)
     work.carried = take(&work, scratch, tiled and needs_carry(gaussians), 2 * n_classes * TILE_ROWS)
     work.label_lines = <Line*>take(
         &work, scratch, tiled, n_classes * sizeof(Line) // sizeof(double))
