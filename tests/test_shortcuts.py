@@ -19,22 +19,13 @@ from support import D_LABELS, METHODS, D, assert_p5, assert_same_statistics, blo
 from fastgnb import GaussianNB, MixedNB
 
 
-class WithoutShortcuts:
-    """Stands in for a state, and declines every shortcut."""
+class NoShortcuts:
+    """Stands in for a state's shortcuts, and declines every call."""
 
-    def __init__(self, state):
-        self.state = state
+    parameters = None
 
     def __getattr__(self, name):
-        if name in ("predict", "predict_one", "learn_one", "partial_fit", "decay"):
-            return lambda *arguments: None
-        return getattr(self.state, name)
-
-    def __enter__(self):
-        self.state.__enter__()
-
-    def __exit__(self, *exception):
-        self.state.__exit__(*exception)
+        return lambda *arguments: None
 
 
 ODD_VALUES = [None, np.nan, np.inf, 1e200, 10**30, True, np.float32(2), np.int8(3), np.True_, "r",
@@ -101,7 +92,7 @@ def outcome(model, method, *arguments):
 @given(st.lists(CALL, min_size=5, max_size=12))
 def test_shortcuts_agree_with_the_general_path(kind, calls):
     quick, general = MODELS[kind](), MODELS[kind]()
-    general._state = WithoutShortcuts(general._state)
+    general._state.shortcuts = NoShortcuts()
     for call in calls:
         result, expected = outcome(quick, *call), outcome(general, *call)
         if isinstance(expected, str) or isinstance(result, str):

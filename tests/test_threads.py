@@ -112,7 +112,7 @@ def test_fork_while_another_thread_updates():
         X, y = np.random.default_rng(0).random((200_000, 8)), np.arange(200_000) % 2
         model = fastgnb.GaussianNB().fit(X, y)
         expected = model.predict_proba(X)
-        holder = threading.Thread(target=model._state.__enter__)
+        holder = threading.Thread(target=model._state.lock.__enter__)
         holder.start(), holder.join()
         if (child := os.fork()) == 0:
             signal.alarm(60)

@@ -7,8 +7,8 @@ cimport cython
 cdef class Snapshot:
     """A scorer, with the labels and features that its numbers stand for. It never changes."""
 
-    def __init__(self, Scorer scorer, Classes classes not None, Schema schema not None, settings,
-                 bint is_float32, str gap_advice=None):
+    def __init__(self, Scorer scorer not None, Classes classes not None, Schema schema not None,
+                 settings, bint is_float32, str gap_advice=None):
         self.scorer, self.classes, self.schema = scorer, classes, schema
         self.settings, self.is_float32, self.gap_advice = settings, is_float32, gap_advice
 
@@ -16,11 +16,8 @@ cdef class Snapshot:
         return Snapshot, (
             self.scorer, self.classes, self.schema, self.settings, self.is_float32, self.gap_advice)
 
-    cpdef Snapshot with_scorer(self, Scorer scorer):
-        cdef Snapshot copy = Snapshot.__new__(Snapshot)
-        copy.scorer, copy.classes, copy.schema = scorer, self.classes, self.schema
-        copy.settings, copy.is_float32 = self.settings, self.is_float32
-        return copy
+    def with_scorer(self, Scorer scorer not None):
+        return snapshot_of(scorer, self.classes, self.schema, self.settings, self.is_float32)
 
     def replace(self, *, Schema schema=None, str gap_advice=None):
         return Snapshot(self.scorer, self.classes, self.schema if schema is None else schema,

@@ -52,7 +52,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
         w : float, default=1.0
             Its weight.
         """
-        if not self._state.learn_one(self, x, y, w):
+        if not self._state.shortcuts.learn_one(self, x, y, w):
             is_empty = isinstance(x, Mapping) and not x and not self._state.is_fitted()
             super().learn_one(_EMPTY_FIRST_ROW if is_empty else x, y, w)
 
@@ -71,7 +71,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
         label : object
             One of `classes_`, or None before any data.
         """
-        label = self._state.predict_one(x, LABEL)
+        label = self._state.shortcuts.predict_one(x, LABEL)
         return self._predict_one(x, LABEL) if label is None else label
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
@@ -89,7 +89,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
         probabilities : dict
             By label. It is empty before any data.
         """
-        return self._state.predict_one(x, PROBA) or self._predict_one(x, PROBA) or {}
+        return self._state.shortcuts.predict_one(x, PROBA) or self._predict_one(x, PROBA) or {}
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn from a batch, as `learn_one` would from each of its rows.
@@ -182,7 +182,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
         new_attrs : dict
             The values by name. All but `categorical_features`, `bins` and `missing` can change.
         """
-        with self._state:
+        with self._state.lock:
             before = {name: getattr(self, name) for name in self._mutable_attributes}
             try:
                 super().mutate(new_attrs)
@@ -192,14 +192,7 @@ class RiverNB(NaiveBayes, _RiverProtocol):
                 raise
 
     def _follow_parameters(self) -> None:
-        """Learn from no rows, since parameters take effect at an update."""
-        with (state := self._state):
-            settings, model = state.settings_of(self), state.edited_model()
-            if model is not None:
-                nothing = model.empty_like(model.classes.array)
-                if model.settings.is_exact:
-                    settings = settings._replace(is_exact=True)
-                updates.absorb(state, nothing._replace(settings=settings))
+        updates.apply_settings(self._state, self._state.settings_of(self))
 
 
 class GaussianNB(RiverNB, gaussian.GaussianNB):

@@ -188,11 +188,8 @@ cdef class RowScorer:
     def _encode_plain(self, row):
         """`encode`, or None for a row that is not plain or has a value that the model refuses."""
         cdef Schema schema = self._snapshot.schema
-        cdef double[STACK_SCRATCH + PAD] stack
-        heap = heap_for(padded(schema.n_numeric) + len(schema.levels))
-        cdef double* numbers = aligned(stack) if heap is None else start_of(heap)
-        cdef RowBuffer parts = RowBuffer(
-            numbers, <int32_t*>(numbers + padded(schema.n_numeric)), False)
+        cdef RowBuffer parts
+        _memory = schema.prepare(&parts, 1, 0)
         if not schema.read_row(row, &parts, False, self.open_features):
             return None
         cdef cnp.ndarray x = self.new_row(parts.numbers, parts.codes)

@@ -10,8 +10,9 @@ from libc.string cimport memset
 
 from fastgnb._core.blocks cimport describe
 from fastgnb._core.dispatch cimport learning as kernels
+from fastgnb._core.memory cimport aligned, heap_for, start_of
 from fastgnb._core.values cimport DECLINED, GAP, UNSEEN, Levels, is_sequence, read_number
-from interface.tables cimport FLOAT32, PAD, Table, padded
+from interface.tables cimport FLOAT32, FLOAT64, PAD, Column, Table, padded
 
 import numpy as np
 
@@ -20,12 +21,7 @@ from fastgnb._core.values import as_objects
 cdef enum:
     IS_NUMBER, IS_LEVEL, IS_UNDECIDED
 
-# What reading a record found, as flags.
-cdef enum:
-    NOT_READ = 1  # it is no record, or a value was declined
-    LACKS_NAME = 2
-    HAS_UNKNOWN_NAME = 4
-    MAY_BE_MISSPELT = LACKS_NAME | HAS_UNKNOWN_NAME
+cdef Findings NOT_READ = Findings(is_read=False, lacks_name=False, has_unknown_name=False)
 
 NUMBER, LEVEL, UNDECIDED = IS_NUMBER, IS_LEVEL, IS_UNDECIDED
 # From this many rows, a column with only unseen levels is likely to have been misread.
@@ -51,10 +47,10 @@ cdef class Schema:
             self.has_text_names = all([isinstance(name, str) for name in names])
         self.has_only_numbers = kinds is None or kinds.count(NUMBER) == n_features
         if not self.has_only_numbers:
-            self.features = located(kinds)
+            self.places = located(kinds)
 
     def __dealloc__(self):
-        PyMem_RawFree(self.features)
+        PyMem_RawFree(self.places)
 
     def __reduce__(self):
         return Schema, (self.n_features, self.names, self.kinds, self.levels)
@@ -86,17 +82,32 @@ cdef class Schema:
         """
         cdef list values = [], objects
         cdef Py_ssize_t i = 0
+        cdef Findings found
         misspelt = None
         for row in rows:
             objects = [None] * self.n_features
             found = self.read_record(row, NULL, objects, False)
-            if found & NOT_READ:
+            if not found.is_read:
                 return None, i, None
-            if found == MAY_BE_MISSPELT and misspelt is None:
+            if found.lacks_name and found.has_unknown_name and misspelt is None:
                 misspelt = i
             values += objects
             i += 1
         return as_objects(values).reshape(i, self.n_features), None, misspelt
+
+    cdef object prepare(self, RowBuffer* out, Py_ssize_t n_rows, Py_ssize_t n_spare):
+        """Make room for rows, and for n spare doubles. The caller must hold on to the result."""
+        # The last row's numbers are padded. Two codes fit in a double.
+        cdef Py_ssize_t n_numbers = padded(n_rows * self.n_numeric) + PAD
+        heap = heap_for(n_numbers + n_spare + (n_rows + 1) // 2 * len(self.levels))
+        out.numbers = aligned(out.stack) if heap is None else start_of(heap)
+        out.spare = out.numbers + n_numbers
+        out.codes = <int32_t*>(out.spare + n_spare)
+        out.table = Table(
+            n_rows=n_rows, n_features=self.n_numeric,
+            first=Column(<char*>out.numbers, self.n_numeric * sizeof(double), FLOAT64, NULL, 0),
+            feature_stride=sizeof(double), columns=NULL, codes=out.codes, code_stride=n_rows)
+        return heap
 
     cdef bint read_row(self, row, RowBuffer* out, bint learning, bint open_features) except -1:
         """Fill `out` from a plain row, or decline."""
@@ -113,41 +124,37 @@ cdef class Schema:
         for j in range(self.n_numeric):
             out.numbers[j] = NAN
         for j in range(self.n_features - self.n_numeric):
-            out.codes[j] = GAP
-        cdef int found = self.read_record(row, out, None, learning)
-        if found & NOT_READ or not found & HAS_UNKNOWN_NAME:
-            return not found & NOT_READ
+            out.codes[j * out.table.code_stride] = GAP
+        cdef Findings found = self.read_record(row, out, None, learning)
+        if not found.is_read:
+            return False
+        if not found.has_unknown_name:
+            return True
         if self.names is None:
             return False
-        return not learning if open_features else found != MAY_BE_MISSPELT
+        if open_features:
+            return not learning  # learning would add the feature
+        return not found.lacks_name  # with both, the unknown name may be a misspelling
 
-    cdef bint read_rows(
-        self, rows, Py_ssize_t n_rows, RowBuffer* out, bint open_features
-    ) except -1:
-        """`read_row` for each of a list's records, or of its lists if there are no names.
-
-        The rows' numbers follow each other, and need PAD more at the end. The codes go by
-        feature and row, and need room for one more row.
-        """
-        cdef Py_ssize_t i = 0, j, n_codes = len(self.levels)
-        cdef RowBuffer buffer = RowBuffer(out.numbers, out.codes + n_codes * n_rows, False)
+    cdef bint read_rows(self, rows, RowBuffer* out, bint open_features) except -1:
+        """`read_row` for each of a list's records, or of its lists if there are no names."""
+        cdef Py_ssize_t i = 0, j, n_rows = out.table.n_rows
         cdef bint are_sequences = False
         # The count is checked as the loop goes, since another thread may change the list.
         for row in rows:
             if i == 0:
                 are_sequences = is_sequence(row) and not self.has_text_names
             if (i == n_rows or is_sequence(row) != are_sequences or cnp.PyArray_CheckExact(row)
-                    or not self.read_row(row, &buffer, False, open_features)):
+                    or not self.read_row(row, out, False, open_features)):
                 return False
-            for j in range(n_codes):
-                out.codes[j * n_rows + i] = buffer.codes[j]
-            buffer.numbers += self.n_numeric
+            out.numbers += self.n_numeric
+            out.codes += 1
             i += 1
         if i != n_rows:
             return False
         # The general path warns about a column that has only unseen levels.
-        for j in range(n_codes if n_rows >= LEAST_UNSEEN_ROWS else 0):
-            if is_all_unseen(out.codes + j * n_rows, n_rows):
+        for j in range(len(self.levels) if n_rows >= LEAST_UNSEEN_ROWS else 0):
+            if is_all_unseen(out.table.codes + j * n_rows, n_rows):
                 return False
         return True
 
@@ -158,17 +165,19 @@ cdef class Schema:
         if out == NULL:
             objects[j] = value
             return True
-        if self.features == NULL:
+        if self.places == NULL:
             return read_number(value, out.numbers + j)
-        cdef Feature feature = self.features[j]
-        if feature.kind == IS_LEVEL:
-            out.codes[feature.index] = (<Levels>self.levels[feature.index]).find_or_decline(
-                value, learning)
-            return out.codes[feature.index] != DECLINED
-        cdef double* number = out.numbers + feature.index
+        cdef Place place = self.places[j]
+        cdef int32_t code
+        if place.kind == IS_LEVEL:
+            code = (<Levels>self.levels[place.index]).find_or_decline(value, learning)
+            out.codes[place.index * out.table.code_stride] = code
+            return code != DECLINED
+        cdef double* number = out.numbers + place.index
         cdef bint is_number = read_number(value, number)
-        if feature.kind == IS_NUMBER:
+        if place.kind == IS_NUMBER:
             return is_number
+        # The feature has had only gaps. A value to learn decides its kind; any other is skipped.
         if learning:
             return is_number and isnan(number[0])
         number[0] = NAN
@@ -190,39 +199,40 @@ cdef class Schema:
         if table.n_rows != 1 or table.n_features != self.n_features:
             return False
         out.is_float32 = table.first.kind == FLOAT32 and self.n_numeric > 0
-        if self.features != NULL:
+        if self.places != NULL:
             return self.read_sequence(row.ravel().tolist(), out, learning)
         kernels.read_row(&table, 0, out.numbers)
         return True
 
-    cdef int read_record(self, row, RowBuffer* out, list objects, bint learning) except -1:
+    cdef Findings read_record(self, row, RowBuffer* out, list objects, bint learning) except *:
         """Give `read_value` the features that a record has, and touch none of its other fields."""
         if type(row) is dict:
             return self.read_dict(<dict>row, out, objects, learning)
         cdef Plan plan = self.plans.get(type(row))
-        cdef Layout layout = layout_of(row) if plan is None else plan.layout
-        cdef tuple given = layout.names_in(row)
+        cdef RecordType record_type = record_type_of(row) if plan is None else plan.record_type
+        cdef tuple given = record_type.names_in(row)
         if given is None:
             return NOT_READ
         if plan is None or (given is not plan.given and given != plan.given):
             if len(self.plans) >= MOST_TYPES:
                 self.plans.clear()
-            plan = self.plans[type(row)] = Plan(layout, given, self.names or range(self.n_features))
+            plan = Plan(record_type, given, self.names or range(self.n_features))
+            self.plans[type(row)] = plan
         cdef Py_ssize_t j
-        cdef int found = HAS_UNKNOWN_NAME if plan.has_unknown else 0
-        values = row if layout.values_of is None else layout.values_of(row)
+        cdef bint lacks_name = False
+        values = row if record_type.values_of is None else record_type.values_of(row)
         for j in range(self.n_features):
             value = plan.value_of(j, row, values)
             if value is NO_VALUE:
-                found |= LACKS_NAME
+                lacks_name = True
             elif not self.read_value(j, value, out, objects, learning):
                 return NOT_READ
-        return found
+        return Findings(True, lacks_name, plan.has_unknown)
 
-    cdef int read_dict(self, dict row, RowBuffer* out, list objects, bint learning) except -1:
+    cdef Findings read_dict(self, dict row, RowBuffer* out, list objects, bint learning) except *:
         """`read_record` without a plan, as each dict may have other keys."""
         cdef Py_ssize_t j = 0, n_found = 0
-        cdef int found = 0
+        cdef bint has_unknown_name = False
         for name, value in row.items():
             # Rows usually list their keys in the same order.
             if self.names is None or j == self.n_features or name is not self.names[j]:
@@ -231,14 +241,14 @@ cdef class Schema:
                 else:
                     position = name if type(name) is int and 0 <= name < self.n_features else None
                 if position is None:
-                    found = HAS_UNKNOWN_NAME
+                    has_unknown_name = True
                     continue
                 j = position
             if not self.read_value(j, value, out, objects, learning):
                 return NOT_READ
             j += 1
             n_found += 1
-        return found | (LACKS_NAME if n_found < self.n_features else 0)
+        return Findings(True, n_found < self.n_features, has_unknown_name)
 
 
 cdef inline bint is_all_unseen(const int32_t* codes, Py_ssize_t n) noexcept:
@@ -251,15 +261,15 @@ cdef inline bint is_all_unseen(const int32_t* codes, Py_ssize_t n) noexcept:
     return has_unseen
 
 
-cdef Feature* located(tuple kinds) except NULL:
+cdef Place* located(tuple kinds) except NULL:
     cdef Py_ssize_t j, n_levels = 0
     if not set(kinds) <= {NUMBER, LEVEL, UNDECIDED}:
         raise ValueError("A feature is of an unknown kind.")
-    cdef Feature* features = <Feature*>PyMem_RawMalloc(len(kinds) * sizeof(Feature))
-    if features == NULL:
+    cdef Place* places = <Place*>PyMem_RawMalloc(len(kinds) * sizeof(Place))
+    if places == NULL:
         raise MemoryError()
     for j in range(len(kinds)):
-        features[j].kind = kinds[j]
-        features[j].index = n_levels if features[j].kind == IS_LEVEL else j - n_levels
-        n_levels += features[j].kind == IS_LEVEL
-    return features
+        places[j].kind = kinds[j]
+        places[j].index = n_levels if places[j].kind == IS_LEVEL else j - n_levels
+        n_levels += places[j].kind == IS_LEVEL
+    return places

@@ -10,6 +10,17 @@ import threading
 
 @cython.final
 cdef class Lock:
+    cdef unsigned long owner
+    cdef Py_ssize_t depth  # how many times the owner holds it
+    cdef Py_ssize_t n_forks  # as counted when it was last taken
+    cdef list gates  # a closed `threading.Lock` for each waiting thread, or None
+
+    def __enter__(self):
+        self.acquire()
+
+    def __exit__(self, *_exception):
+        self.release()
+
     cdef int acquire(self) except -1:
         if self.take(None):
             return 0

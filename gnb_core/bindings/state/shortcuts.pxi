@@ -5,18 +5,16 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from fastgnb._core.blocks cimport describe
-from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of
-from fastgnb._core.scorer cimport Scorer, output_to
-from fastgnb._core.values cimport Classes, is_plain_label
-from fastgnb._core.values cimport GAP
 from fastgnb._core.rows cimport RowBuffer, Schema
-from fastgnb._core.values cimport is_sequence, read_number
+from fastgnb._core.scorer cimport Scorer, output_to
 from fastgnb._core.snapshot cimport Snapshot
+from fastgnb._core.statistics cimport Statistics
+from fastgnb._core.values cimport GAP, Classes, is_plain_label, is_sequence, read_number
 from interface.scoring cimport LABEL, Mode, Output
-from interface.tables cimport FLOAT32, FLOAT64, PAD, Column, Table, padded
+from interface.tables cimport FLOAT32, Table
 
 from fastgnb._core.values import matrix_from_lists
 
@@ -24,21 +22,12 @@ cdef extern from "numpy/arrayobject.h":
     bint is_datetime "PyTypeNum_ISDATETIME"(int)
 
 
-cdef inline Py_ssize_t row_size(Schema schema) noexcept:
-    """The doubles that a row's numbers and codes take."""
-    return padded(schema.n_numeric) + len(schema.levels)
-
-
-cdef inline RowBuffer row_in(double* memory, Schema schema) noexcept:
-    return RowBuffer(memory, <int32_t*>(memory + padded(schema.n_numeric)), False)
-
-
-cdef inline bint lacks_level(const RowBuffer* rows, Snapshot snapshot, Py_ssize_t n=1) except -1:
-    """Whether a categorical feature has a gap that may not be skipped, in any of n rows."""
+cdef inline bint lacks_level(const Table* rows, Schema schema) except -1:
+    """Whether a categorical feature has a gap in any of the rows."""
     cdef Py_ssize_t i
-    for i in range(n * len(snapshot.schema.levels)):
+    for i in range(rows.n_rows * len(schema.levels)):
         if rows.codes[i] == GAP:
-            return not snapshot.settings.skip_gaps
+            return True
     return False
 
 
@@ -68,18 +57,20 @@ cdef bint are_the_labels(classes, Classes known) except -1:
     return classes == known.labels
 
 
-cdef class Shortcuts(CurrentModel):
-    """The current model, with the shortcuts as its methods. A subclass gives `max_threads`."""
+@cython.final
+cdef class Shortcuts:
+    """One estimator's shortcuts to its current model."""
 
-    cdef readonly str estimator  # its name
-    cdef readonly bint open_features
-    cdef bint declines_predictions  # because a subclass has its own
-    cdef public Parameters parameters  # the estimator's, when they were last checked
+    cdef Current current
+    cdef object max_threads  # a function that gives the limit
+    cdef bint open_features
+    cdef bint declines_predictions  # because the estimator's class has its own
+    cdef public CheckedParameters parameters  # the estimator's, when they were last checked
 
-    def __init__(self, str estimator not None, bint open_features=False,
-                 bint declines_predictions=False):
-        self.estimator, self.open_features = estimator, open_features
-        self.declines_predictions = declines_predictions
+    def __init__(self, Current current not None, max_threads, bint open_features,
+                 bint declines_predictions):
+        self.current, self.max_threads = current, max_threads
+        self.open_features, self.declines_predictions = open_features, declines_predictions
 
     cdef inline bint run(self, Scorer scorer, const Table* table, const Output* out) except -1:
         cdef bint is_brief = scorer.is_brief(table.n_rows)
@@ -90,7 +81,7 @@ cdef class Shortcuts(CurrentModel):
         cdef Table table
         if self.declines_predictions or not (cnp.PyArray_CheckExact(X) or is_sequence(X)):
             return None
-        cdef Snapshot snapshot = CurrentModel.ready_snapshot(self)
+        cdef Snapshot snapshot = self.current.ready_snapshot()
         if snapshot is None:
             return None
         cdef bint takes_matrix = (
@@ -108,21 +99,13 @@ cdef class Shortcuts(CurrentModel):
 
     cdef object predict_rows(self, Snapshot snapshot, rows, Mode mode):
         cdef Schema schema = snapshot.schema
-        cdef Py_ssize_t n_rows = len(rows), n_numbers = n_rows * schema.n_numeric + PAD
-        cdef double[STACK_SCRATCH + PAD] stack
-        # Two codes fit in a double.
-        cdef cnp.ndarray heap = heap_for(n_numbers + (n_rows // 2 + 1) * len(schema.levels))
-        cdef double* numbers = aligned(stack) if heap is None else start_of(heap)
-        cdef RowBuffer read = RowBuffer(numbers, <int32_t*>(numbers + n_numbers), False)
-        cdef Table table = Table(
-            n_rows=n_rows, n_features=schema.n_numeric,
-            first=Column(<char*>numbers, schema.n_numeric * sizeof(double), FLOAT64, NULL, 0),
-            feature_stride=sizeof(double), columns=NULL, codes=read.codes, code_stride=n_rows)
-        if not schema.read_rows(rows, n_rows, &read, self.open_features):
+        cdef RowBuffer read
+        _memory = schema.prepare(&read, len(rows), 0)
+        if not schema.read_rows(rows, &read, self.open_features):
             return None
-        if lacks_level(&read, snapshot, n_rows):
+        if not snapshot.scorer.skip_gaps and lacks_level(&read.table, schema):
             return None
-        return self.predict_table(snapshot, &table, mode)
+        return self.predict_table(snapshot, &read.table, mode)
 
     cdef inline object predict_table(self, Snapshot snapshot, const Table* table, Mode mode):
         if table.n_rows == 0:
@@ -137,26 +120,31 @@ cdef class Shortcuts(CurrentModel):
 
     def predict_one(self, x, int mode, /):
         """A label, or a dict of probabilities by label, for a plain row; or None."""
-        cdef Snapshot snapshot = self.snapshot_for_row()
-        if snapshot is None or self.declines_predictions:
+        if self.declines_predictions:
             return None
-        cdef Schema schema = snapshot.schema
-        cdef Classes classes = snapshot.classes
+        # With levels, which scorer is quickest depends on the row. Such models cannot be edited.
+        cdef Learnt learnt = self.current.learnt_now()
+        cdef Snapshot snapshot
+        cdef Scorer scorer = None
+        cdef Schema schema
+        cdef Classes classes
+        if learnt is not None and learnt.schema.levels:
+            schema, classes = learnt.schema, learnt.classes
+        elif (snapshot := self.current.ready_snapshot()) is not None:
+            schema, classes, scorer = snapshot.schema, snapshot.classes, snapshot.scorer
+        else:
+            return None
         cdef Py_ssize_t k, n_classes = len(classes.labels)
-        cdef double[STACK_SCRATCH + PAD] stack
-        cdef cnp.ndarray heap = heap_for(row_size(schema) + n_classes)
-        cdef RowBuffer row = row_in(aligned(stack) if heap is None else start_of(heap), schema)
-        cdef double* results = row.numbers + row_size(schema)
-        cdef Table table = Table(
-            n_rows=1, n_features=schema.n_numeric,
-            first=Column(<char*>row.numbers, 0, FLOAT64, NULL, 0), feature_stride=sizeof(double),
-            columns=NULL, codes=row.codes, code_stride=1)
+        cdef RowBuffer row
+        _memory = schema.prepare(&row, 1, n_classes)
+        if not schema.read_row(x, &row, False, self.open_features):
+            return None
+        if scorer is None and (learnt.builder.skip_gaps or not lacks_level(&row.table, schema)):
+            scorer = self.current.scorer_for_row(learnt, row.codes)
+        cdef double* results = row.spare
         cdef Output output = Output(
             <Mode>mode, <char*>results, sizeof(double), cnp.PyArray_BYTES(classes.indices))
-        if not schema.read_row(x, &row, False, self.open_features) or lacks_level(&row, snapshot):
-            return None
-        cdef Scorer scorer = snapshot.scorer or self.scorer_for_row(snapshot, row.codes)
-        if scorer is None or not self.run(scorer, &table, &output):
+        if scorer is None or not self.run(scorer, &row.table, &output):
             return None
         if mode == LABEL:
             return classes.labels[(<int64_t*>results)[0]]
@@ -167,74 +155,47 @@ cdef class Shortcuts(CurrentModel):
             probabilities[classes.labels[k]] = results[k]
         return probabilities
 
-    cdef Snapshot snapshot_for_row(self):
-        """The ready snapshot; or after an update of a model with levels, only its layout."""
-        cdef Snapshot layout
+    cdef Learnt learnt_under(self, estimator):
+        """The current model, or None unless it follows the estimator's present parameters."""
+        cdef Learnt learnt = self.current.learnt_now()
+        cdef CheckedParameters parameters
         with cython.critical_section(self):
-            layout = self.layout if self.published is None else None
-        if layout is not None and layout.schema.levels:
-            return layout
-        return CurrentModel.ready_snapshot(self)
-
-    cdef Scorer scorer_for_row(self, Snapshot layout, int32_t* codes):
-        """A scorer for a row that was read by `layout`, or None; see `build_for_row`."""
-        cdef Scorer scorer = None
-        self.lock.acquire()
-        try:
-            if layout is not self.layout or self.waiting:
-                return None
-            if self.unedited is None:
-                scorer = self.builder.build_for_row(codes)
-            return scorer or CurrentModel.ready_snapshot(self).scorer
-        finally:
-            self.lock.release()
-
-    cdef Snapshot layout_under(self, estimator):
-        """The model's layout, or None unless it follows the estimator's present parameters."""
-        cdef Parameters parameters
-        cdef Snapshot layout
-        with cython.critical_section(self):
-            parameters, layout = self.parameters, self.layout
-        if layout is None or parameters is None or parameters.settings is not layout.settings:
+            parameters = self.parameters
+        if learnt is None or parameters is None or parameters.settings is not learnt.settings:
             return None
-        return layout if parameters.are_those_of(estimator) else None
+        return learnt if parameters.are_those_of(estimator) else None
 
-    cdef bint add_row(self, Snapshot layout, const RowBuffer* row, Py_ssize_t k,
-                      double weight) except -1:
-        """Learn a row that was read by `layout`, or change nothing and return false."""
-        self.lock.acquire()
-        try:
-            if (
-                layout is not self.layout or CurrentModel.has_edits(self)
-                or self.builder.statistics.n_rows + 1 >= self.next_review
-                or not self.builder.statistics.learn_row(
-                    row.numbers, row.codes, k, weight, self.builder.skip_gaps)
-            ):
-                return False
-            self.forget_derived()
-            return True
-        finally:
-            self.lock.release()
-
-    cdef bint learn_row(self, Snapshot layout, x, y, w) except -1:
+    cdef bint learn_row(self, Learnt learnt, x, y, w) except -1:
         cdef double weight
         if not (is_plain_label(y) and read_number(w, &weight)):
             return False
-        k = layout.classes.positions.get(y)
-        cdef double[STACK_SCRATCH + PAD] stack
-        cdef cnp.ndarray heap = heap_for(row_size(layout.schema))
-        cdef RowBuffer row = row_in(
-            aligned(stack) if heap is None else start_of(heap), layout.schema)
-        return (
-            k is not None and layout.schema.read_row(x, &row, True, self.open_features)
-            and not lacks_level(&row, layout)
-            and (row.is_float32 or not layout.is_float32) and self.add_row(layout, &row, k, weight)
-        )
+        k = learnt.classes.positions.get(y)
+        cdef RowBuffer row
+        _memory = learnt.schema.prepare(&row, 1, 0)
+        if k is None or not learnt.schema.read_row(x, &row, True, self.open_features):
+            return False
+        cdef bint skip_gaps = learnt.builder.skip_gaps
+        if not skip_gaps and lacks_level(&row.table, learnt.schema):
+            return False
+        cdef Statistics statistics = learnt.builder.statistics
+        self.current.lock.acquire()
+        try:
+            if (
+                not self.current.is_only(learnt)
+                or self.current.reviews.is_due(statistics.n_rows + 1)
+                or (statistics.is_float32 and not row.is_float32)
+                or not statistics.learn_row(row.numbers, row.codes, k, weight, skip_gaps)
+            ):
+                return False
+            self.current.note_update()
+            return True
+        finally:
+            self.current.lock.release()
 
     def learn_one(self, estimator, x, y, w, /):
         """Learn a plain row of a known class, and say whether that was done."""
-        cdef Snapshot layout = self.layout_under(estimator)
-        return layout is not None and self.learn_row(layout, x, y, w)
+        cdef Learnt learnt = self.learnt_under(estimator)
+        return learnt is not None and self.learn_row(learnt, x, y, w)
 
     def partial_fit(self, estimator, X, y, classes, sample_weight, /):
         """`learn_one` for a batch of one row."""
@@ -247,26 +208,26 @@ cdef class Shortcuts(CurrentModel):
                 return False
         elif (<cnp.ndarray>X).ndim != 2:
             return False
-        cdef Snapshot layout = self.layout_under(estimator)
+        cdef Learnt learnt = self.learnt_under(estimator)
         return (
-            layout is not None and not layout.schema.has_text_names
-            and (classes is None or are_the_labels(classes, layout.classes))
+            learnt is not None and not learnt.schema.has_text_names
+            and (classes is None or are_the_labels(classes, learnt.classes))
             and self.learn_row(
-                layout, X, label, 1 if sample_weight is None else only_item(sample_weight))
+                learnt, X, label, 1 if sample_weight is None else only_item(sample_weight))
         )
 
     def decay(self, estimator, factor, /):
         """Decay by a plain factor, and say whether that was done."""
-        cdef Snapshot layout = self.layout_under(estimator)
-        if layout is None or not (isinstance(factor, float) and 0 < <double>factor <= 1):
+        cdef Learnt learnt = self.learnt_under(estimator)
+        if learnt is None or not (isinstance(factor, float) and 0 < <double>factor <= 1):
             return False
-        self.lock.acquire()
+        self.current.lock.acquire()
         try:
-            if (layout is not self.layout or self.waiting or CurrentModel.has_edits(self)
-                    or self.builder.statistics.needs_compaction):
+            if (not self.current.is_only(learnt) or learnt.waiting
+                    or learnt.builder.statistics.needs_compaction):
                 return False
-            self.builder.statistics.decay(factor, self.builder.alpha)
-            self.forget_derived()
+            learnt.builder.statistics.decay(factor, learnt.builder.alpha)
+            self.current.note_update()
             return True
         finally:
-            self.lock.release()
+            self.current.lock.release()

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from fastgnb._core.snapshot import Snapshot
@@ -7,52 +7,67 @@ from fastgnb._model.model import Model
 from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
-class Watch:
-    array: Array
-    copy: Array
-    def __init__(self, array: Array) -> None: ...
-    def is_unchanged(self) -> bool: ...
-    def is_abandoned(self) -> bool: ...
-
-class Parameters:
-    settings: Settings
-    are_immutable: bool
-    def __init__(self, estimator: object, given: dict[str, Any], settings: Settings) -> None: ...
-    def are_those_of(self, estimator: object) -> bool: ...
-
-class CurrentModel:
-    model: Model | None
-    builder: ScorerBuilder | None
-    waiting: list[Model]
-    next_review: float
-    warned: frozenset[object]
-    attributes: dict[str, Any]
-    is_assigned: bool
-    assigned_under: Mapping[str, Any] | None
-    published: Snapshot | None
-    watches: tuple[Watch, ...]
+class Lock:
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...
+
+class Watch:
+    copy: Array
+    def __init__(self, array: Array) -> None: ...
+
+class Edits:
+    attributes: dict[str, Any]
+    found: bool
+    snapshot: Snapshot | None
+    def assign(self, name: str, value: Any) -> None: ...
+    def watch(self, array: Array) -> None: ...
+    def keep_snapshot(self, snapshot: Snapshot, watches: tuple[Watch, ...]) -> None: ...
+    def find_writes(self) -> None: ...
+    def exist(self) -> bool: ...
+
+class CheckedParameters:
+    settings: Settings
+    are_immutable: bool
+    def __init__(self, given: dict[str, Any], settings: Settings) -> None: ...
+    def are_those_of(self, estimator: object) -> bool: ...
+
+class ReviewSchedule:
+    reviewed_at: float
+    warned: frozenset[object]
+    def __init__(self, reviewed_at: float, warned: frozenset[object] = ...) -> None: ...
+    def is_due(self, n_rows: float) -> bool: ...
+
+class Learnt:
+    model: Model
+    builder: ScorerBuilder
+    waiting: list[Model]
+    def __init__(
+        self, model: Model, builder: ScorerBuilder, waiting: list[Model] | None = None
+    ) -> None: ...
+    def snapshot(self) -> Snapshot: ...
+
+class Current:
+    lock: Lock
+    learnt: Learnt | None
+    edits: Edits
+    reviews: ReviewSchedule
     def commit(
         self,
-        model: Model,
-        builder: ScorerBuilder,
-        step: Callable[[], object] | None = None,
-        snapshot: Snapshot | None = None,
-        warned: frozenset[object] | None = None,
-        next_review: float | None = None,
+        learnt: Learnt,
+        reviews: ReviewSchedule | None = None,
+        *,
+        change: Callable[[], object] | None = None,
     ) -> None: ...
-    def publish(self, snapshot: Snapshot | None, watches: tuple[Watch, ...]) -> None: ...
-    def has_edits(self) -> bool: ...
-    def unedited_snapshot(self) -> Snapshot: ...
     def ready_snapshot(self) -> Snapshot | None: ...
 
-class Shortcuts(CurrentModel):
-    parameters: Parameters | None
-    estimator: str
-    open_features: bool
+class Shortcuts:
+    parameters: CheckedParameters | None
     def __init__(
-        self, estimator: str, open_features: bool = False, declines_predictions: bool = False
+        self,
+        current: Current,
+        max_threads: Callable[[], int],
+        open_features: bool,
+        declines_predictions: bool,
     ) -> None: ...
     def predict(self, X: Any, mode: int, /) -> Array | None: ...
     def predict_one(self, x: Any, mode: int, /) -> Any: ...

@@ -154,7 +154,7 @@ class NaiveBayes(Classifier):
         [[1.0], [5.0]]
         """
         state = self._state
-        if state.partial_fit(self, X, y, classes, sample_weight):
+        if state.shortcuts.partial_fit(self, X, y, classes, sample_weight):
             return self
         if classes is not None:
             is_listed = hasattr(classes, "__array__") or not isinstance(classes, Iterable)
@@ -191,7 +191,7 @@ class NaiveBayes(Classifier):
         >>> model.predict_one({"size": 2})
         'small'
         """
-        if not self._state.learn_one(self, x, y, w):
+        if not self._state.shortcuts.learn_one(self, x, y, w):
             state = self._state
             settings, known = state.settings_of(self), updates.known_schema(state)
             updates.absorb(state, learn_row(x, y, w, known=known, settings=settings))
@@ -270,7 +270,7 @@ class NaiveBayes(Classifier):
         self : object
             The updated model.
         """
-        if not self._state.decay(self, factor):
+        if not self._state.shortcuts.decay(self, factor):
             if not isinstance(factor, Real) or not 0 < float(factor) <= 1:
                 raise ValueError(f"The decay factor must be above 0 and at most 1. Got {factor!r}.")
             updates.decay(self._state, float(factor), self._state.settings_of(self))
@@ -298,7 +298,7 @@ class NaiveBayes(Classifier):
         labels : ndarray of shape (n_samples,)
             Elements of `classes_`. Ties go to the first class.
         """
-        result = self._state.predict(X, LABEL)
+        result = self._state.shortcuts.predict(X, LABEL)
         return self._predict_batch(X, LABEL) if result is None else result
 
     def predict_proba(self, X: Any) -> Array:
@@ -321,7 +321,7 @@ class NaiveBayes(Classifier):
         >>> model.predict_proba([[3], [5]]).round(4).tolist()
         [[0.5, 0.5], [0.0003, 0.9997]]
         """
-        result = self._state.predict(X, PROBA)
+        result = self._state.shortcuts.predict(X, PROBA)
         return self._predict_batch(X, PROBA) if result is None else result
 
     def predict_log_proba(self, X: Any) -> Array:
@@ -337,7 +337,7 @@ class NaiveBayes(Classifier):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             With a column for each of `classes_`.
         """
-        result = self._state.predict(X, LOG_PROBA)
+        result = self._state.shortcuts.predict(X, LOG_PROBA)
         return self._predict_batch(X, LOG_PROBA) if result is None else result
 
     def predict_joint_log_proba(self, X: Any) -> Array:
@@ -353,7 +353,7 @@ class NaiveBayes(Classifier):
         joint : ndarray of shape (n_samples, n_classes)
             With a column for each of `classes_`.
         """
-        result = self._state.predict(X, JOINT)
+        result = self._state.shortcuts.predict(X, JOINT)
         return self._predict_batch(X, JOINT) if result is None else result
 
     def score_samples(self, X: Any) -> Array:
@@ -376,7 +376,7 @@ class NaiveBayes(Classifier):
         >>> model.score_samples([[1], [25]]).round(1).tolist()
         [-1.6, -201.6]
         """
-        result = self._state.predict(X, EVIDENCE)
+        result = self._state.shortcuts.predict(X, EVIDENCE)
         return self._predict_batch(X, EVIDENCE) if result is None else result
 
     def predict_one(self, x: Any) -> Any:
@@ -392,7 +392,7 @@ class NaiveBayes(Classifier):
         label : object
             One of `classes_`, or None before any data.
         """
-        label = self._state.predict_one(x, LABEL)
+        label = self._state.shortcuts.predict_one(x, LABEL)
         return self._predict_one(x, LABEL) if label is None else label
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
@@ -408,7 +408,7 @@ class NaiveBayes(Classifier):
         probabilities : dict
             By label. It is empty before any data.
         """
-        return self._state.predict_one(x, PROBA) or self._predict_one(x, PROBA) or {}
+        return self._state.shortcuts.predict_one(x, PROBA) or self._predict_one(x, PROBA) or {}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy of `predict`.

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastgnb._core.rows import SPARSE_TYPES
+from fastgnb._core.record_types import SPARSE_TYPES
 from fastgnb._core.values import as_objects, is_instance
 from fastgnb._input import from_pandas, from_polars
 from fastgnb._input.columns import Column

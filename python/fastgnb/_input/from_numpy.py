@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.blocks import DenseBlock, is_readable
-from fastgnb._core.rows import numpy_fields
+from fastgnb._core.record_types import numpy_fields
 from fastgnb._core.values import is_instance
 from fastgnb._input.names import column_names
 from fastgnb._input.sources import (

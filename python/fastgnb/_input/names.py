@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgnb._core.rows import IndexField, Schema
+from fastgnb._core.record_types import IndexField
+from fastgnb._core.rows import Schema
 from fastgnb._core.values import is_missing
 from fastgnb._errors import warn
 from fastgnb._input.sources import ReadOptions, Source, WithGaps

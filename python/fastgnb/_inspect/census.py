@@ -25,8 +25,8 @@ class Census(NamedTuple):
 
 
 def take_census(state: State) -> Census:
-    with state:
-        snapshot, model = state.snapshot(), state.learnt_model()
+    with state.lock:
+        snapshot, model = state.snapshot(), state.model()
         present = np.ones((len(snapshot.classes), snapshot.schema.n_features))
         if model is None:
             return Census(snapshot, present, {}, 1.0)

@@ -65,7 +65,7 @@ def read_sklearn(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def to_sklearn(state: State) -> Any:
-    with state:
+    with state.lock:
         snapshot = usable(state.snapshot())
         attributes = _portable({name: state.peek(name) for name in EDITABLE})
     settings = snapshot.settings

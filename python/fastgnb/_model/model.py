@@ -103,8 +103,8 @@ class Model(NamedTuple):
             gaussian_weights[bins.features] = 0
         return gaussian_weights, weights[self.counted_features]
 
-    def snapshot(self, builder: ScorerBuilder | None = None) -> Snapshot:
-        scorer, is_float32 = (builder or self.builder()).build(), self.statistics.is_float32
+    def snapshot(self) -> Snapshot:
+        scorer, is_float32 = self.builder().build(), self.statistics.is_float32
         return Snapshot(scorer, self.classes, self.schema, self.settings, is_float32)
 
     def check_addition(self, other: Model) -> dict[object, str]:

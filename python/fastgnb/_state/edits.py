@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgnb._core.scorer import Densities, Priors, Scorer
 from fastgnb._core.snapshot import Snapshot
+from fastgnb._core.state import Learnt
 from fastgnb._core.statistics import (
     LEAST_UNBIASED_WEIGHT,
     MEAN,
@@ -86,7 +87,7 @@ def _densities(attributes: Mapping[str, Any]) -> Densities:
     return densities
 
 
-def as_model(edited: Snapshot, model: Model | None, unedited: Snapshot | None) -> Model:
+def as_model(edited: Snapshot, learnt: Learnt | None) -> Model:
     """Statistics that give the edited snapshot. What was not edited keeps all its digits."""
     classes, counts = edited.classes, edited.scorer.priors.count
     if len(classes.positions) != len(classes):
@@ -96,11 +97,11 @@ def as_model(edited: Snapshot, model: Model | None, unedited: Snapshot | None) -
     new = result.statistics
     weights, planes, before = new.class_weights.pairs[0], new.moments.planes, None
     weights[:, 0], new.is_float32 = counts, False
-    if model is not None:
-        old = model.statistics
+    if learnt is not None:
+        old = learnt.model.statistics
         new.take_history(old)
-        if unedited is not None and old.moments.planes.shape == planes.shape:
-            old_weights, before = old.class_weights.pairs[0], unedited.scorer
+        if old.moments.planes.shape == planes.shape:
+            old_weights, before = old.class_weights.pairs[0], learnt.snapshot().scorer
             planes[:] = old.moments.planes
             weights[:, 1] = old_weights[:, 1] * (old_weights[:, 0] == counts)
     _apply_edits(planes, edited.scorer, before, edited.settings.ddof)

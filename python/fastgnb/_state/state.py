@@ -8,28 +8,36 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._core.state import Parameters, Shortcuts, Watch
+from fastgnb._core.state import CheckedParameters, Current, Learnt, Shortcuts, Watch
 from fastgnb._errors import not_fitted_error
 from fastgnb._model.estimates import feature_weights
 from fastgnb._model.model import Model, combine
 from fastgnb._model.settings import PARAMETER_NAMES, Settings, check_settings
-from fastgnb._state import edits
 from fastgnb._state.attributes import EDITABLE, NEEDED, as_attribute, attribute_of, copy_for_user
+from fastgnb._state.edits import as_snapshot
 from fastgnb._threads import get_num_threads
 
 # A new estimator mostly has the parameters of the last one, such as the defaults.
-_last_checked: dict[tuple[str, bool], Parameters] = {}
+_last_checked: dict[tuple[str, bool], CheckedParameters] = {}
 
 
-class State(Shortcuts):
-    """The general path beside the compiled shortcuts. Each method takes the lock that it needs.
+class State:
+    """What one estimator knows. It is read through these methods, and changed through `updates`.
 
-    A user gets a copy of an attribute, and a `Watch` keeps another, so that edits show.
+    Each method takes the lock that it needs. Hold `lock` to see one model across several calls.
     """
 
-    __slots__ = ()
+    __slots__ = ("_assigned_under", "current", "estimator", "lock", "open_features", "shortcuts")
 
-    max_threads = staticmethod(get_num_threads)
+    def __init__(self, estimator: str, open_features: bool = False, has_overrides: bool = False):
+        self.estimator, self.open_features = estimator, open_features
+        self.current = current = Current()
+        self.lock = current.lock
+        self.shortcuts = Shortcuts(current, get_num_threads, open_features, has_overrides)
+        # The parameters for a model that has only assigned attributes.
+        self._assigned_under: Mapping[str, Any] | None = None
+
+    # Parameters
 
     def check(self, parameters: Mapping[str, Any]) -> Settings:
         return check_settings(self.estimator, parameters, self.open_features)
@@ -40,118 +48,113 @@ class State(Shortcuts):
     def settings_of(self, estimator: object) -> Settings:
         """The estimator's parameters, checked: the same object for as long as they stay so."""
         kind = self.estimator, self.open_features
-        known = self.parameters or _last_checked.get(kind)
+        known = self.shortcuts.parameters or _last_checked.get(kind)
         if known is None or not known.are_those_of(estimator):
             given = self.parameters_of(estimator)
-            known = Parameters(estimator, given, self.check(given))
+            known = CheckedParameters(given, self.check(given))
             known.settings.check_weights(self.settings)
             if known.are_immutable:
                 _last_checked[kind] = known
-        self.parameters = known
+        self.shortcuts.parameters = known
         return known.settings
 
     def settings(self) -> Settings | None:
         """The settings of the last update or assignment."""
-        with self:
-            if self.model is not None:
-                return self.model.settings
-            return None if self.assigned_under is None else self.check(self.assigned_under)
+        with self.lock:
+            if self.current.learnt is not None:
+                return self.current.learnt.model.settings
+            return None if self._assigned_under is None else self.check(self._assigned_under)
+
+    # The model
 
     def is_fitted(self) -> bool:
-        with self:
-            if not self.is_assigned:
-                return self.model is not None
+        with self.lock:
+            if not self.current.edits.found:
+                return self.current.learnt is not None
             return all(self.peek(name) is not None for name in NEEDED)
 
-    def learnt_model(self) -> Model | None:
-        """The model without edits. Its statistics may be touched only under the lock."""
-        with self:
-            if self.model is not None and self.waiting:
-                grown = combine([self.model, *self.waiting])
-                self.commit(grown, grown.builder())
-            return self.model
+    def model(self) -> Model | None:
+        """What was learnt from data. Its statistics may be touched only under the lock."""
+        learnt = self._sort_in_waiting()
+        return learnt and learnt.model
 
-    def edited_model(self, with_waiting: bool = True) -> Model | None:
-        """The model from which learning goes on, or None if it starts afresh."""
-        with self:
-            model = self.learnt_model() if with_waiting else self.model
-            if not self.has_edits():
-                return model
-            if self.peek("classes_") is None:
-                return None
-            if self.peek("class_count_") is None:
-                raise ValueError("To go on learning from assigned attributes, set class_count_.")
-            return edits.as_model(self.snapshot(), model, model and self.unedited_snapshot())
+    def _sort_in_waiting(self) -> Learnt | None:
+        with self.lock:
+            if (learnt := self.current.learnt) is not None and learnt.waiting:
+                grown = combine([learnt.model, *learnt.waiting])
+                self.current.commit(Learnt(grown, grown.builder()))
+            return self.current.learnt
 
     def snapshot(self) -> Snapshot:
         """What to predict with, edits included. It may turn out unusable."""
-        if (snapshot := self.ready_snapshot()) is not None:
+        if (snapshot := self.current.ready_snapshot()) is not None:
             return snapshot
-        with self:
+        with self.lock:
             if not self.is_fitted():
                 raise not_fitted_error(self.estimator)
-            model, snapshot = self.learnt_model(), self.published
-            # An array that the user let go is compared once more, and can never change after that.
-            held = tuple(watch for watch in self.watches if not watch.is_abandoned())
-            if not all(watch.is_unchanged() for watch in self.watches):
-                self.is_assigned, snapshot = True, None
-                self.publish(None, ())
-            if snapshot is None and not self.is_assigned:
-                snapshot = self.unedited_snapshot()
-            elif snapshot is None:
-                values = {name: self.peek(name) for name in EDITABLE}
-                arrays = {n: v for n, v in self.attributes.items() if isinstance(v, np.ndarray)}
-                held = tuple(map(Watch, arrays.values()))
-                values.update(zip(arrays, (watch.copy for watch in held), strict=True))
-                settings = self.settings()
-                assert settings is not None
-                snapshot = edits.as_snapshot(values, model, settings)
-            self.publish(snapshot, held)
-            return snapshot
+            learnt, edits = self._sort_in_waiting(), self.current.edits
+            edits.find_writes()
+            if learnt is not None and not edits.found:
+                return learnt.snapshot()
+            return edits.snapshot or self._snapshot_of_attributes()
+
+    def _snapshot_of_attributes(self) -> Snapshot:
+        values, edits = {name: self.peek(name) for name in EDITABLE}, self.current.edits
+        watches = {n: Watch(v) for n, v in edits.attributes.items() if isinstance(v, np.ndarray)}
+        # From the watches' copies, so that a write by another thread cannot go unnoticed.
+        values |= {name: watch.copy for name, watch in watches.items()}
+        settings = self.settings()
+        assert settings is not None
+        snapshot = as_snapshot(values, self.model(), settings)
+        edits.keep_snapshot(snapshot, tuple(watches.values()))
+        return snapshot
+
+    # Fitted attributes
 
     def peek(self, name: str) -> Any:
         """The attribute or None, for reading only, and only under the lock."""
-        if name in self.attributes:
-            return self.attributes[name]
+        edits = self.current.edits
+        if name in edits.attributes:
+            return edits.attributes[name]
         if name == "feature_weights_":
             return feature_weights(self.snapshot()) if self.is_fitted() else None
-        if name == "n_features_in_" and self.is_assigned and "theta_" in self.attributes:
-            shape = np.shape(self.attributes["theta_"])
+        if name == "n_features_in_" and edits.found and "theta_" in edits.attributes:
+            shape = np.shape(edits.attributes["theta_"])
             return shape[1] if len(shape) > 1 else None
         return self._unedited(name)
 
     def _unedited(self, name: str) -> Any:
-        model = self.learnt_model()
-        return model and attribute_of(model, name, self.unedited_snapshot)
+        learnt = self._sort_in_waiting()
+        return learnt and attribute_of(learnt.model, name, learnt.snapshot)
 
     def get(self, name: str, is_editable: bool) -> Any:
-        """The attribute, or None. Later writes into an editable one count as edits."""
-        with self:
-            value = self.peek(name)
+        """The user's copy of an attribute, or None. Writes into an editable one count as edits."""
+        with self.lock:
+            value, edits = self.peek(name), self.current.edits
             if not isinstance(value, np.ndarray | list):
                 return value
-            if name not in self.attributes:
-                value = self.attributes[name] = copy_for_user(value, is_editable)
-            if is_editable and not any(watch.array is value for watch in self.watches):
-                self.publish(self.published, (*self.watches, Watch(value)))
+            if name not in edits.attributes:
+                value = edits.attributes[name] = copy_for_user(value, is_editable)
+            if is_editable:
+                edits.watch(value)
             return list(value) if isinstance(value, list) else value
 
     def assign(self, name: str, value: Any, parameters: Mapping[str, Any]) -> None:
         """Set an attribute. None deletes it."""
-        with self:
+        with self.lock:
             value = as_attribute(name, value, self.peek("classes_"))
-            self.is_assigned, self.assigned_under = True, parameters
-            self.publish(None, ())
-            self.attributes[name] = value
-            self.attributes.pop("feature_weights_", None)  # it follows the features
+            self._assigned_under = parameters
+            self.current.edits.attributes.pop("feature_weights_", None)  # it follows the features
+            self.current.edits.assign(name, value)
 
     def edited_attributes(self) -> dict[str, Any]:
         """Copies of the attributes that differ from the model's."""
-        with self:
+        with self.lock:
+            edits = self.current.edits
             return {
                 name: copy_for_user(value, True)
-                for name, value in self.attributes.items()
-                if self.has_edits() and name in EDITABLE and _differ(value, self._unedited(name))
+                for name, value in edits.attributes.items()
+                if edits.exist() and name in EDITABLE and _differ(value, self._unedited(name))
             }
 
 

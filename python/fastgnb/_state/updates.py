@@ -1,7 +1,7 @@
 """The general path of the updates: putting the model of a batch or a row into a state.
 
-Each is learnt beforehand, without the lock, as a model of its own.
-All that can fail comes before the commit.
+Each is learnt beforehand, without the lock, as a model of its own. An update does all that can
+fail first, and ends in one `commit`. So an error leaves the state as it was.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import Learnt, ReviewSchedule
 from fastgnb._core.statistics import HARMLESS_WEIGHT
 from fastgnb._errors import warn
 from fastgnb._input import MOST_CLASSES, Schema, locate
@@ -28,11 +29,10 @@ from fastgnb._model.model import (
 from fastgnb._model.review import Warnings, review
 from fastgnb._model.schemas import are_alike
 from fastgnb._model.settings import Settings, count_mismatch
+from fastgnb._state.edits import as_model
 from fastgnb._state.state import State
 from fastgnb._types import Array
 
-# A stream is reviewed for faults each time its rows have grown by this factor.
-REVIEW_GROWTH = 4
 # Sorting in a class copies the model. So new classes wait until there is one for so many old
 # ones, or until the model is read, and a stream of new classes takes linear time.
 CLASSES_PER_WAITING = 32
@@ -40,10 +40,28 @@ CLASSES_PER_WAITING = 32
 _ORDERED_TYPES = (int, float, str, bytes, datetime.date, np.datetime64)
 
 
+def _starting_model(state: State) -> Model | None:
+    """The model from which learning goes on, with the user's edits; or None to start afresh."""
+    with state.lock:
+        if not state.current.edits.exist():
+            return state.model()
+        if state.peek("classes_") is None:
+            return None
+        if state.peek("class_count_") is None:
+            raise ValueError("To go on learning from assigned attributes, set class_count_.")
+        return as_model(state.snapshot(), state.current.learnt)
+
+
+def _waiting(state: State) -> list[Model]:
+    return [] if state.current.learnt is None else state.current.learnt.waiting
+
+
 def known_schema(state: State) -> Schema | None:
-    """The features by which to read the next batch."""
-    model = state.edited_model(with_waiting=False)
-    return model and model.schema
+    """The features by which to read the next batch. Any new classes go on waiting."""
+    with state.lock:
+        learnt = state.current.learnt
+        model = learnt.model if learnt and learnt.waiting else _starting_model(state)
+        return model and model.schema
 
 
 def fit(state: State, model: Model, warned: frozenset[object] = frozenset()) -> None:
@@ -61,9 +79,9 @@ def refuse_spare_priors(model: Model) -> None:
 def commit_reviewed(
     state: State, model: Model, warned: frozenset[object], is_final: bool = False
 ) -> None:
-    snapshot, n_rows = model.snapshot(builder := model.builder()), model.statistics.n_rows
-    warned = _warn_once(review(model, snapshot, is_final), warned)
-    state.commit(model, builder, None, snapshot, warned, REVIEW_GROWTH * n_rows)
+    learnt = Learnt(model, model.builder())
+    warned = _warn_once(review(model, learnt.snapshot(), is_final), warned)
+    state.current.commit(learnt, ReviewSchedule(model.statistics.n_rows, warned))
 
 
 def _warn_once(warnings: Warnings, warned: frozenset[object]) -> frozenset[object]:
@@ -89,7 +107,7 @@ def fit_batches(
         first = known_schema(stream)
         if first is None:
             # It is reviewed once, at the end.
-            stream.commit(batch, batch.builder(), next_review=math.inf)
+            stream.current.commit(Learnt(batch, batch.builder()), ReviewSchedule(math.inf))
         else:
             absorb(stream, batch if first.names else _without_names(batch))
         if first and first.names:
@@ -97,9 +115,9 @@ def fit_batches(
         elif batch.schema.names:
             # All batches are held to the first names, also if the model has none.
             known = known or batch.schema
-    if (model := stream.edited_model()) is None:
+    if (model := stream.model()) is None:
         raise ValueError("The batches hold 0 sample(s) while a minimum of 1 is required.")
-    fit(state, model, stream.warned)
+    fit(state, model, stream.current.reviews.warned)
 
 
 def _without_names(batch: Model) -> Model:
@@ -128,8 +146,8 @@ def check_classes(model: Model | None, classes: Array | None) -> None:
 
 def partial_fit(state: State, batch: Model, classes: Array | None) -> None:
     """Add a batch that may bring no classes but the given ones."""
-    with state:
-        model = state.edited_model()
+    with state.lock:
+        model = _starting_model(state)
         check_classes(model, classes)
         is_first = model is None
         if model is None:
@@ -147,13 +165,26 @@ def partial_fit(state: State, batch: Model, classes: Array | None) -> None:
 
 def absorb(state: State, batch: Model) -> None:
     """Add a batch or a row that may bring new classes."""
-    with state:
-        model = state.edited_model(with_waiting=state.settings() is not batch.settings)
+    with state.lock:
+        learnt = state.current.learnt
+        if learnt and learnt.waiting and learnt.model.settings is batch.settings:
+            model: Model | None = learnt.model  # the new classes can go on waiting
+        else:
+            model = _starting_model(state)
         if model is None:
             batch.settings.require_priors_by_label()
             commit_reviewed(state, batch, frozenset())
         else:
             _add(state, model, batch, locate(batch.classes.array, model.classes))
+
+
+def apply_settings(state: State, settings: Settings) -> None:
+    """Learn from no rows, since parameters take effect at an update."""
+    with state.lock:
+        if (model := _starting_model(state)) is not None:
+            if model.settings.is_exact:
+                settings = settings._replace(is_exact=True)
+            absorb(state, model.empty_like(model.classes.array)._replace(settings=settings))
 
 
 def _add(
@@ -164,18 +195,19 @@ def _add(
     has_new_classes = -1 in positions.tolist()
     if has_new_classes:
         batch.settings.require_priors_by_label()
-    must_review |= model.statistics.n_rows + batch.statistics.n_rows >= state.next_review
+    reviews, waiting = state.current.reviews, _waiting(state)
+    must_review |= reviews.is_due(model.statistics.n_rows + batch.statistics.n_rows)
     if not must_review and _fits_in_place(state, model, batch, has_new_classes):
         _add_in_place(state, model, batch, positions, has_new_classes)
         return
     # Without new classes, the old ones keep their order, which an edit may have changed.
-    classes = None if has_new_classes or state.waiting else model.classes.array
-    grown = combine([model, *state.waiting, batch], classes)
+    classes = None if has_new_classes or waiting else model.classes.array
+    grown = combine([model, *waiting, batch], classes)
     # The review is also what finds a new level or label that is spelt nearly like an old one.
-    if must_review or state.next_review < math.inf:
-        commit_reviewed(state, grown, state.warned)
+    if must_review or reviews.reviewed_at < math.inf:
+        commit_reviewed(state, grown, reviews.warned)
     else:
-        state.commit(grown, grown.builder())
+        state.current.commit(Learnt(grown, grown.builder()))
 
 
 def _fits_in_place(state: State, model: Model, batch: Model, has_new_classes: bool) -> bool:
@@ -184,33 +216,37 @@ def _fits_in_place(state: State, model: Model, batch: Model, has_new_classes: bo
     if has_new_classes:
         return _can_wait(state, model, batch)
     # New levels could take the waiting classes past the limit on parameters.
-    return not (state.waiting and model.schema.levels)
+    return not (model.schema.levels and _waiting(state))
 
 
 def _add_in_place(state: State, model: Model, batch: Model, positions: Array, waits: bool) -> None:
-    updated, builder = model._replace(settings=batch.settings), state.builder
-    if builder is None or model is not state.model or batch.settings is not model.settings:
-        builder = updated.builder()
+    learnt, reviews = state.current.learnt, state.current.reviews
+    if learnt and model is learnt.model and batch.settings is model.settings:
+        updated = Learnt(model, learnt.builder, learnt.waiting)
+    else:
+        model = model._replace(settings=batch.settings)
+        updated = Learnt(model, model.builder(), _waiting(state))
     if waits:
         batch.settings.check_against(batch.classes)
     elif (weight := batch.statistics.total_weight()) > HARMLESS_WEIGHT:
         check_total_weight(model.statistics.total_weight() + weight)
-    warned = _warn_once(model.check_addition(batch), state.warned)
-    # This appends the new levels at once, so whatever can fail came first.
-    step = model.addition(batch, positions)
-    state.commit(
-        updated, builder, partial(state.waiting.append, batch) if waits else step, None, warned
-    )
+    if warnings := model.check_addition(batch):
+        reviews = ReviewSchedule(reviews.reviewed_at, _warn_once(warnings, reviews.warned))
+    # The batch's new levels join the model's schema here, so every check has to come before.
+    add = model.addition(batch, positions)
+    change = partial(updated.waiting.append, batch) if waits else add
+    state.current.commit(updated, reviews, change=change)
 
 
 def _can_wait(state: State, model: Model, batch: Model) -> bool:
     """Whether to put off sorting in the batch's class, which then must not be able to fail."""
-    n_classes, label = len(model.classes) + len(state.waiting) + 1, batch.classes.labels[0]
-    if len(batch.classes) > 1 or len(state.waiting) >= len(model.classes) // CLASSES_PER_WAITING:
+    n_waiting = len(_waiting(state))
+    n_classes, label = len(model.classes) + n_waiting + 1, batch.classes.labels[0]
+    if len(batch.classes) > 1 or n_waiting >= len(model.classes) // CLASSES_PER_WAITING:
         return False
     n_parameters = n_classes * (model.schema.n_features + model.n_levels + batch.n_levels)
     return (
-        not state.has_edits()
+        not state.current.edits.exist()
         and type(label) is type(model.classes.labels[0])
         and type(label) in _ORDERED_TYPES
         and batch.statistics.total_weight() <= HARMLESS_WEIGHT
@@ -220,15 +256,14 @@ def _can_wait(state: State, model: Model, batch: Model) -> bool:
 
 
 def decay(state: State, factor: float, settings: Settings) -> None:
-    with state:
-        if (model := state.edited_model()) is not None:
+    with state.lock:
+        if (model := _starting_model(state)) is not None:
             model.settings.check_same_kinds(settings)
             if model.statistics.needs_compaction:
                 model = without_unseen_levels(model)
             model = model._replace(settings=settings)
-            state.commit(
-                model, model.builder(), partial(model.statistics.decay, factor, settings.alpha)
-            )
+            change = partial(model.statistics.decay, factor, settings.alpha)
+            state.current.commit(Learnt(model, model.builder()), change=change)
 
 
 def merge(merged: State, states: Sequence[State], settings: Sequence[Settings]) -> None:
@@ -239,11 +274,11 @@ def merge(merged: State, states: Sequence[State], settings: Sequence[Settings]) 
     models: list[Model] = []
     warned = frozenset[object]()
     for state in states:
-        with state:
-            if (model := state.edited_model()) is not None:
+        with state.lock:
+            if (model := _starting_model(state)) is not None:
                 model.settings.check_same_kinds(own)
                 _collect(models, model if model.settings is own else model._replace(settings=own))
-                warned |= state.warned
+                warned |= state.current.reviews.warned
     if len(models) > 1:
         if any(model.classes.labels != models[0].classes.labels for model in models):
             own.require_priors_by_label()

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgnb._core.state import Learnt, ReviewSchedule
 from fastgnb._core.statistics import (
     MEAN,
     MEAN_LOW,
@@ -25,7 +26,6 @@ from fastgnb._model.model import Model, check_size, check_total_weight
 from fastgnb._model.settings import Settings
 from fastgnb._state.attributes import EDITABLE
 from fastgnb._state.state import State
-from fastgnb._state.updates import REVIEW_GROWTH
 from fastgnb._storage.migrations import VERSION, estimator_of
 from fastgnb._types import Array
 
@@ -39,8 +39,8 @@ LARGEST_REMAINDER = 1e-15
 
 
 def contents_of(state: State) -> dict[str, Any]:
-    with state:
-        model, settings = state.learnt_model(), state.settings()
+    with state.lock:
+        model, settings = state.model(), state.settings()
         return {
             "format": f"fastgnb.{state.estimator}",
             "version": VERSION,
@@ -107,7 +107,8 @@ def restore(state: State, contents: dict[str, Any]) -> None:
         raise ValueError(f"it holds a {estimator_of(contents)}, not a {state.estimator}")
     if contents["learnt"] is not None:
         model = _model_from(contents["learnt"], state.check(contents["settings"]))
-        state.commit(model, model.builder(), next_review=REVIEW_GROWTH * model.statistics.n_rows)
+        reviews = ReviewSchedule(model.statistics.n_rows)
+        state.current.commit(Learnt(model, model.builder()), reviews)
     for name, value in contents["edits"].items():
         if name not in EDITABLE or state.estimator != "GaussianNB":
             raise ValueError(f"{name!r} is not an attribute that can be edited")

@@ -27,7 +27,7 @@ SMOOTHED = ("var_", "epsilon_")
 
 
 def save(state: State, parameters: Settings, file: File) -> None:
-    with state:
+    with state.lock:
         # Refuses an unfitted model, and edits that a load would refuse.
         snapshot = state.snapshot()
         schema = snapshot.schema
@@ -102,7 +102,7 @@ def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> N
     """Hold the file's attributes against the model's. Earlier versions had fewer."""
     fitted, learnt = document["fitted"], document["learnt"]
     names = [name for name in ATTRIBUTE_NAMES[state.estimator] if is_current or name in fitted]
-    with state:
+    with state.lock:
         differing = [name for name in names if not _agree(state.peek(name), fitted[name])]
         # Decay can take a variance so low that a CPU which flushes to zero sees a constant
         # feature. Epsilon then differs by far more than rounding, and the file's is right.
