@@ -35,7 +35,10 @@ class Verdict(NamedTuple):
 
 def check(search: Search, trial: Trial) -> Verdict:
     loss, base = search.folds.loss, _logits(search, trial, 0)
-    if not _could_be_chance(search, trial, loss(base) - trial.log_loss):
+    nats = (loss(base) - trial.log_loss) / loss.one
+    if 2 * nats <= CHANCE:  # even on the rows that it was fitted to
+        return Verdict(0, loss(base))
+    if not _could_be_chance(search.folds.plan, trial, nats):
         n_fitted = np.count_nonzero(trial.weights[search.scope.is_fitted]) + len(loss.biased) - 1
         optimism = min(n_fitted * loss.one, MOST_OPTIMISM * trial.log_loss)
         return Verdict(1, trial.log_loss + optimism)
@@ -63,13 +66,13 @@ def _logits(search: Search, trial: Trial, factor: float) -> Array:
     return logits
 
 
-def _could_be_chance(search: Search, trial: Trial, gain: float) -> bool:
-    plan, n_choices = search.folds.plan, trial.n_weighed + OTHER_CHOICES
-    return bool(
-        not plan.are_rows_independent
-        or plan.observations.sum() - plan.observations.max() < ROWS_PER_CHOICE * n_choices
-        or gain < GAIN_PER_CHOICE * n_choices * search.folds.loss.one
+def _could_be_chance(plan: Plan, trial: Trial, nats: float) -> bool:
+    n_choices, n_rows = (
+        trial.n_weighed + OTHER_CHOICES,
+        plan.observations.sum() - plan.observations.max(),
     )
+    enough = min(n_rows / ROWS_PER_CHOICE, nats / GAIN_PER_CHOICE) * plan.independence
+    return bool(enough < n_choices)
 
 
 def _parts(plan: Plan) -> Array:

@@ -30,9 +30,9 @@ class Plan:
 
     def __init__(self, data: Data, cv: Any, rng: np.random.Generator) -> None:
         self.rng, n_classes = rng, len(data.whole.classes)
-        # Given splits and groups may keep apart rows that are more alike than others.
-        self.are_rows_independent = isinstance(cv, Integral) and data.groups is None
-        is_tallied = self.are_rows_independent and _is_table_of_counts(data, cv)
+        self.independence = _independence(data.groups, cv)
+        is_plain = isinstance(cv, Integral) and data.groups is None
+        is_tallied = is_plain and _is_table_of_counts(data, cv)
         if is_tallied:
             data, folds = _shared_out(data, cv, rng)
             self.splits = [holding_out(folds == fold) for fold in np.unique(folds)]
@@ -47,6 +47,16 @@ class Plan:
         sizes = np.sort(self.observations[self.observations > 0])
         self.typical_rare_class = float(sizes[: max(1, len(sizes) - 1)].mean())
         self.is_narrow, self.sample_size = _sample_size(data)
+
+
+def _independence(groups: Array | None, cv: Any) -> float:
+    """The least that a row may be worth as evidence, where an independent one is worth 1.
+
+    At worst, a group's rows are all alike. Given splits may keep groups of any size apart.
+    """
+    if groups is not None:
+        return float(len(groups) / np.square(np.bincount(groups), dtype=float).sum())
+    return 1.0 if isinstance(cv, Integral) else 0.0
 
 
 def _is_table_of_counts(data: Data, n_folds: int) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgnb._input import Schema
 from fastgnb._model.predict import LOG_PROBA, predict_block
 from fastgnb._model.review import usable
 from fastgnb._model.settings import check_settings
@@ -49,7 +51,7 @@ def tune(
     factor, log_loss = check(search, trials[best])
     say(f"on new rows: log-loss {log_loss:.5f}, with {factor:.0%} of what was fitted")
 
-    bounds = _bounds(data) if "bounds" in free else {}
+    bounds = cache(partial(_bounds, data.schema, data.ranges())) if "bounds" in free else None
     candidates = [_as_params(search, search.shrunk(trial, factor), bounds) for trial in trials]
     if folds.is_unjudged.any():
         _bias_unjudged_classes(folds, candidates[best])
@@ -57,12 +59,16 @@ def tune(
     return Result(candidates, log_loss + behind, best, folds.loss(folds.log_priors))
 
 
-def _bounds(data: Data) -> dict[int, tuple[float, float]]:
-    ranges = zip(data.schema.numeric.tolist(), *data.ranges().tolist(), strict=True)
-    return {j: (low, high) for j, low, high in ranges if low <= high}
+def _bounds(schema: Schema, ranges: Array, binned: frozenset[int]) -> dict[Any, Any] | None:
+    """The training range of each numeric feature that has values and is not binned."""
+    ends = zip(schema.numeric.tolist(), *ranges.tolist(), strict=True)
+    bounds = {j: (low, high) for j, low, high in ends if low <= high and j not in binned}
+    return by_key(schema, bounds) or None
 
 
-def _as_params(search: Search, trial: Trial, bounds: dict[int, tuple[float, float]]) -> Params:
+def _as_params(
+    search: Search, trial: Trial, bounds: Callable[[frozenset[int]], Any] | None
+) -> Params:
     scope, whole = search.scope, search.folds.plan.data.whole
     schema, params = whole.schema, dict(trial.params)
     weights, is_faint = _served_weights(scope, trial)
@@ -77,10 +83,8 @@ def _as_params(search: Search, trial: Trial, bounds: dict[int, tuple[float, floa
         # A single bin says nothing about the class, but flags far values whatever its weight.
         edges |= {j: [] for j in schema.numeric[is_faint].tolist() if j in scope.fine}
         params["bins"] = by_key(schema, dict(sorted(edges.items()))) or None
-    if "bounds" in scope.free:
-        params["bounds"] = (
-            by_key(schema, {j: b for j, b in bounds.items() if j not in edges}) or None
-        )
+    if bounds is not None:
+        params["bounds"] = bounds(frozenset(edges))
     curve = dict(zip(("scale", "power"), trial.curve or (), strict=False))
     bias = dict(zip(whole.classes.labels, trial.bias.round(DECIMALS).tolist(), strict=True))
     return params | {"calibration": curve | {"bias": bias}}
@@ -91,11 +95,11 @@ def _served_weights(scope: Scope, trial: Trial) -> tuple[Array, Array]:
     n_numeric, least = len(trial.is_binned), LEAST_WEIGHT * trial.weights.mean()
     weights = np.where(scope.is_fitted, trial.weights.round(DECIMALS), trial.weights)
     is_faint = (scope.is_fitted & (weights <= least))[:n_numeric]
-    if scope.fine is None:
-        is_faint &= ~trial.is_binned
-    weights[:n_numeric][is_faint] = (
-        0 if scope.fine is not None else max(round(least, DECIMALS), 10.0**-DECIMALS)
-    )
+    if scope.fine is not None:
+        weights[:n_numeric][is_faint] = 0
+    else:
+        least = max(round(least, DECIMALS), 10.0**-DECIMALS)
+        weights[:n_numeric][is_faint & ~trial.is_binned] = least
     return weights, is_faint
 
 
