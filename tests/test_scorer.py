@@ -142,3 +142,15 @@ def test_each_number_of_rows_that_bands_can_leave_over(n_classes, n_features, dt
             1e-9 if dtype is np.float64 else 1e-5
         )
         assert (out[n_rows:] == -1).all()
+
+
+def test_identical_bits_when_threads_share_out_the_classes_of_bands():
+    rng = np.random.default_rng(0)
+    theta, levels = rng.normal(size=(20, 5)), [rng.random((3, 20))]
+    bins, weights = Bins([0], [np.array([0, 1.0])]), np.arange(5) / 4
+    model = Estimates(
+        theta, 1 + theta**2, levels=levels, bins=bins, weights=weights, skip_gaps=True
+    )
+    X = rng.normal(size=(40_007, 5))
+    X[::501, :2] = np.nan
+    assert_array_equal(model.run(PROBA, X, n_threads=100), model.run(PROBA, X))

@@ -75,15 +75,19 @@ cdef inline void locate_band(
     """A feature's places for the band's whole height."""
     cdef const BinEdges* bins = &model.levels.bins
     cdef Py_ssize_t i, binned = feature - first_binned(model)
-    if binned >= 0 and values != NULL and (
-        bins.starts[binned + 1] - bins.starts[binned] <= MOST_COMPARED_EDGES
-    ):
-        locate_bins(
-            model, feature, values + bins.features[binned] * band.height, band.height, places)
+    cdef double[MOST_BAND_ROWS] column
+    if binned < 0 or bins.starts[binned + 1] - bins.starts[binned] > MOST_COMPARED_EDGES:
+        locate_levels(model, RowCodes(table, band.row), feature, band.n_rows, places)
+        for i in range(band.n_rows, band.height):
+            places[i] = 0
         return
-    locate_levels(model, RowCodes(table, band.row), feature, band.n_rows, places)
-    for i in range(band.n_rows, band.height):
-        places[i] = 0
+    if values != NULL:
+        values += bins.features[binned] * band.height
+    else:  # whatever lies past the rows gets a valid place too
+        values = column
+        copy_column(
+            column_of(table, bins.features[binned]), Window(band.row, band.n_rows, 0, 1), column)
+    locate_bins(model, feature, values, band.height, places)
 
 
 cdef void add_row_levels(const Coefficients* model, RowCodes codes, double* costs) noexcept nogil:
