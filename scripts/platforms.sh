@@ -21,13 +21,14 @@ clang=${CLANG:-clang-19}
 source scripts/platforms/environments.sh
 
 # Tests that start no other interpreter, as an emulated one cannot.
-arithmetic=(tests/test_{accuracy,arrays,calibration,hard_cases,screen,worked_examples}.py
-  tests/test_mixed.py::test_watermelons tests/test_released_files.py
-  tests/test_threads.py::test_identical_bits_for_any_thread_count)
+arithmetic=(tests/kernels/test_{accuracy,arrays,hard_cases,learning_orders,screen}.py
+  tests/kernels/test_{scorer_bounds,worked_examples}.py tests/model/test_calibration.py
+  tests/model/test_mixed.py::test_watermelons tests/storage/test_released_files.py
+  tests/runtime/test_threads.py::test_identical_bits_for_any_thread_count)
 # For builds that differ from the usual one in their kernels alone.
-kernel_tests=(tests/test_{accuracy,arrays,bad_input,calibration,careful,explain,hard_cases}.py
-  tests/test_{mixed,predictor,scorer,screen,smoothing,sparse,streams,threads}.py
-  tests/test_{weights_and_bins,worked_examples}.py)
+kernel_tests=(tests/kernels tests/model/test_{calibration,mixed,weights_and_bins}.py
+  tests/input/test_bad_input.py tests/inspection/test_explain.py tests/state/test_updates.py
+  tests/estimators/test_predictor.py tests/runtime/test_threads.py)
 
 # build NAME PYTHON MESON_OPTIONS...: make a wheel in $work/NAME.
 build() {
@@ -168,7 +169,7 @@ step_sanitizers() {
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0:malloc_context_size=2 PYTHONMALLOC=malloc \
     UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-    PYTEST_ADDOPTS='--capture=sys --deselect tests/test_memory.py::test_resident_memory' \
+    PYTEST_ADDOPTS='--capture=sys --deselect tests/runtime/test_memory.py::test_resident_memory' \
     run_tests "$cache/everything/bin/python" -k 'not mypy'
 }
 

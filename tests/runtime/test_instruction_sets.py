@@ -12,16 +12,19 @@ from support import ROOT, assert_identical, blobs, run_code, run_python
 import fastgnb
 from fastgnb._core import dispatch
 
-KERNEL_TESTS = ["accuracy", "arrays", "bad_input", "explain", "hard_cases", "sparse", "streams",
-                "worked_examples", "scorer", "screen", "careful"]  # fmt: skip
+KERNEL_TESTS = [
+    "tests/kernels",
+    "tests/input/test_bad_input.py",
+    "tests/inspection/test_explain.py",
+    "tests/state/test_updates.py",
+    "tests/runtime/test_threads.py::test_identical_bits_for_any_thread_count",
+]
 OTHER_TARGETS = [target for target in dispatch.available_targets if target != dispatch.target]
 
 
 @pytest.mark.parametrize("target", OTHER_TARGETS)
 def test_the_arithmetic_on(target):
-    files = [f"tests/test_{name}.py" for name in KERNEL_TESTS]
-    files.append("tests/test_threads.py::test_identical_bits_for_any_thread_count")
-    report = run_python("-m", "pytest", *files, cwd=ROOT, FASTGNB_TARGET=target)
+    report = run_python("-m", "pytest", *KERNEL_TESTS, cwd=ROOT, FASTGNB_TARGET=target)
     assert f"fastgnb: {target} kernels" in report
 
 
