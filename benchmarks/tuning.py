@@ -24,11 +24,10 @@ PREDICTED_SHAPES = [(200_000, 4, 2), (200_000, 32, 10), (20_000, 128, 100)]
 
 
 def search_row(name, X, y, at_least):
-    tuned = fastgnb.TunedNB()
-    ours = best_time(tuned.fit, X, y, budget=1)
+    ours = best_time(fastgnb.TunedNB().fit, X, y, budget=1)
     grid = GridSearchCV(
         naive_bayes.GaussianNB(),
-        {"var_smoothing": tuned.cv_results_["param_var_smoothing"]},
+        {"var_smoothing": np.logspace(-12, 0, 13)},
         scoring="neg_log_loss",
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
     )
