@@ -182,7 +182,7 @@ cdef inline void turn_rows(
     while i < window.n_rows:
         out = values + i
         for j in range(0, window.n_features, 2):
-            if j % PAD == PAD - 2:
+            if j % PAD == 0:
                 fetch_piece(ahead)
             for v in range(n_vectors):
                 at = rows.data + (i + v * LANES) * rows.stride + j
