@@ -8,7 +8,8 @@ from interface.tables cimport BinEdges, Span, SparseTable, Table
 # Weights and means are unevaluated sums of two doubles; see docs/architecture.md.
 cdef enum Plane:
     WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE, N_PLANES
-    # Pooled classes need no low part of their weight. It makes way for their mean variance.
+    # Only pooled classes have this plane: the mean variance within the classes. Their weights
+    # have no low part, so it takes that one's place.
     WITHIN = WEIGHT_LOW
 
 cdef struct MomentArrays:
@@ -109,7 +110,7 @@ cdef struct LearningKernels:
                          Interrupted, void*) noexcept nogil
     void (*find_bins)(const Table*, const BinEdges*, Py_ssize_t, Span, int32_t*) noexcept nogil
     void (*histogram)(const CodedRows*, Span, double*) noexcept nogil
-    void (*log_ratios)(const double*, const double*, Py_ssize_t, double*) noexcept nogil
+    void (*to_shares_and_costs)(double*, double*, Py_ssize_t, double) noexcept nogil
     void (*scale_class)(MomentArrays*, Py_ssize_t, double) noexcept nogil
     void (*merge_class)(MomentArrays*, Py_ssize_t, const MomentArrays*,
                         Py_ssize_t) noexcept nogil

@@ -108,12 +108,20 @@ cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nog
             out[cell] += sums[cell * n_turns + turn]
 
 
-cdef void log_ratios(const double* a, const double* b, Py_ssize_t n, double* out) noexcept nogil:
-    """Write log(a / b), or 0 where a <= b, in whole vectors. No ratio can overflow."""
-    cdef vec x, y, least = splat(DBL_MIN)
+cdef void to_shares_and_costs(
+    double* parts, double* wholes, Py_ssize_t n, double weight
+) noexcept nogil:
+    """Replace each part by part / whole, and each whole by -weight log(part / whole).
+
+    Zeros stay zeros, as this works in whole vectors. The logarithm cannot overflow.
+    """
+    cdef vec part, whole, x, y, least = splat(DBL_MIN)
     cdef Py_ssize_t i, i_vector
     for i_vector in range(vectors_for(n)):
         i = i_vector * LANES
-        y = maximum(load(b + i), least)
-        x = maximum(load(a + i), y)
-        store(out + i, log_over(mantissa_of(x) / mantissa_of(y), exponent_of(y) - exponent_of(x)))
+        part, whole = load(parts + i), load(wholes + i)
+        store(parts + i, part / if_less(zero(), whole, whole, least))
+        y = maximum(part, least)
+        x = maximum(whole, y)
+        store(wholes + i, weight * log_over(
+            mantissa_of(x) / mantissa_of(y), exponent_of(y) - exponent_of(x)))

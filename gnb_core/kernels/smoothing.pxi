@@ -75,7 +75,8 @@ cdef inline void pool_classes(
 ) noexcept nogil:
     """Write the moments of n classes together, for the vector of features that `at` points to.
 
-    They may be pooled already, so `within` points to the first one's variance within classes.
+    `within` points to the first one's variance within classes: to its VARIANCE if it is a single
+    class, and to its WITHIN if it is itself pooled.
     """
     # With each class's share s of the weight, and d = its mean - the heaviest class's:
     #   mean     = heaviest class's mean + sum(s d)
@@ -83,7 +84,7 @@ cdef inline void pool_classes(
     # The heaviest share is at least 1 / n, so the subtraction loses at most n roundings.
     cdef vec total = zero(), heaviest = zero(), pivot = zero(), share, d
     cdef vec shift = zero(), squares = zero(), spread = zero(), mean_within = zero()
-    cdef Moment own, pooled
+    cdef Moment own
     cdef Py_ssize_t k
     for k in range(n):
         own = load_moment(at + k * N_PLANES * width, width)
@@ -101,14 +102,16 @@ cdef inline void pool_classes(
         squares = multiply_add(share, multiply_add(d, d, own.variance), squares)
         mean_within = multiply_add(share, load(within + k * N_PLANES * width), mean_within)
         spread = spread + if_less(zero(), own.weight.high, magnitude(d) + own.variance, zero())
-    pooled.weight = pair(total, mean_within)
-    pooled.mean = exact_sum(pivot, shift)
-    pooled.variance = maximum(underflow_floor(spread), squares - shift * shift)
-    store_moment(out, width, pooled)
+    mean = exact_sum(pivot, shift)
+    store(out + WEIGHT * width, total)
+    store(out + MEAN * width, mean.high)
+    store(out + MEAN_LOW * width, mean.low)
+    store(out + VARIANCE * width, maximum(underflow_floor(spread), squares - shift * shift))
+    store(out + WITHIN * width, mean_within)
 
 
 cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* tree) noexcept nogil:
-    """Write the nodes above the changed class, or all of them."""
+    """Pool the classes in a tree. Only the nodes above the changed class are written, or all."""
     cdef MomentArrays children = moments[0], parents = moments[0]
     cdef Py_ssize_t node, first, j, j_vector, width = moments.width, within = VARIANCE * width
     cdef const double* at
@@ -207,7 +210,7 @@ cdef inline vec epsilon_from(vec variance, const Smoothing* smoothing) noexcept 
 cdef inline void find_epsilon(
     const double* pooled, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
 ) noexcept nogil:
-    cdef bint is_own = smoothing.reference >= OWN
+    cdef bint is_own = smoothing.reference in (OWN, OWN_WITHIN)
     cdef const double* variances = pooled + width * (
         WITHIN if smoothing.reference == OWN_WITHIN else VARIANCE)
     cdef vec shared = epsilon_from(

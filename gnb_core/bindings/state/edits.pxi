@@ -72,7 +72,7 @@ cdef class Edits:
     cpdef bint exist(self) except -1:
         return self.found or self.has_writes()
 
-    cdef bint has_writes(self) except -1:
+    cdef inline bint has_writes(self) except -1:
         for watch in self.watches:
             if not (<Watch>watch).is_unchanged():
                 return True

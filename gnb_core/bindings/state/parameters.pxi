@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject_GetAttr
 
 from numbers import Number
 
@@ -50,12 +51,15 @@ cdef class CheckedParameters:
         """Whether the estimator certainly still has these parameters."""
         cdef Py_ssize_t i
         for i in range(len(self.names)):
-            if getattr(estimator, <str>self.names[i]) is not self.values[i]:
+            if PyObject_GetAttr(estimator, self.names[i]) is not self.values[i]:
                 return False
+        return self.is_comparable and (not self.containers or self.are_containers_unchanged())
+
+    cdef bint are_containers_unchanged(self) except -1:
         try:
             for value, copy in self.containers:
                 if not copy == value:
                     return False
         except ValueError:  # an array has taken the place of a list
             return False
-        return self.is_comparable
+        return True

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from fastgnb._core.memory cimport has_one_reference
 from fastgnb._core.scorer cimport Bins, Densities, padded_bounds_of, padded_copy
 from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST, rounding_share
-from interface.tables cimport PAD, Span
+from interface.tables cimport Span
 
 cdef dict REFERENCES = {
     "capped": <int>CAPPED, "shared": <int>WIDEST, "per_feature": <int>OWN,
@@ -19,8 +19,6 @@ LEAST_UNBIASED_WEIGHT = 2 - 1e-12
 cdef enum:
     # Making any scorer takes about as long as this many cells of a table of costs.
     SCORER_COST_IN_CELLS = 256
-    # The logarithms of so many costs are taken together.
-    COSTS_AT_ONCE = 256
 
 
 @cython.final
@@ -58,10 +56,10 @@ cdef class ScorerBuilder:
         return self.build_with(costs)
 
     cdef Scorer build_for_row(self, int32_t* codes):
-        """A scorer that knows only one row's levels, by the `codes` as they are changed here.
+        """A scorer that knows only one row's levels. The row's `codes` are renumbered for it.
 
-        This spares a stream the costs of all the other levels after each update. Once the rows
-        since then have taken as long as all those costs would, the answer is None.
+        This spares a stream the costs of all the other levels after each update. The result is
+        None once such scorers have taken as long, since the last update, as a whole one would.
         """
         cdef tuple counted = self.statistics.counted
         cdef Py_ssize_t j, n_cells = 0, n_classes = self.statistics.weights.n_classes
@@ -81,7 +79,7 @@ cdef class ScorerBuilder:
                 self.fill_costs(costs, j, all_codes(<Counts>counted[j]))
             elif codes[j] < (<Counts>counted[j]).n_levels - 1:
                 self.fill_costs(costs, j, Span(codes[j], codes[j] + 1))
-                codes[j] = -1
+                codes[j] = -1  # the code of a feature's first row of costs
         return self.build_with(costs)
 
     cdef Scorer build_with(self, LevelCosts level_costs):
@@ -133,43 +131,40 @@ cdef class ScorerBuilder:
         # part N / T of the feature's weight T. Multiplied through by T / N, that is
         #   share = (T n / N + alpha C) / (T + alpha C K).
         cdef Counts counts = <Counts>self.statistics.counted[j]
-        cdef double[COSTS_AT_ONCE + PAD] whole, part, logs
-        cdef Py_ssize_t i, level, k, n = 0, n_classes = counts.n_classes
-        cdef Py_ssize_t at = costs.table.starts[j] * n_classes
-        cdef double weight = 1 if self.level_weights is None else self.level_weights[j]
-        cdef double decay = self.statistics.counts_decay
-        cdef bint is_seen, has_gaps = self.learn_gaps and counts.is_seen(0)
         counts.sum_up()
-        cdef double own, on_level, total = 0, level_total = 0
-        cdef Py_ssize_t n_with_rows = 0, n_with_values = 0
+        cdef Py_ssize_t level, k, n_classes = counts.n_classes, n_with_rows = 0, n_with_values = 0
+        cdef bint has_gaps = self.learn_gaps and counts.is_seen(0)
+        cdef double own, on_level, borrowed, total = 0, decay = self.statistics.counts_decay
         for k in range(n_classes if self.is_proportional else 0):
-            own = counts.totals.data[2 * k] + has_gaps * counts.data[2 * k]
+            own = weight_of_class(counts, k, has_gaps)
             total += own
             n_with_values += own > 0
             n_with_rows += self.statistics.weights.data[2 * k] > 0
         cdef double added = self.alpha * max(n_with_rows, 1)
         cdef double all_added = added * (counts.n_seen + has_gaps)
+        # Each share is first written as a part of a whole. Those of unseen levels stay 0.
+        cdef double* parts = costs.first_share + costs.table.starts[j] * n_classes
+        cdef double* wholes = <double*>costs.table.costs + costs.table.starts[j] * n_classes
+        cdef Py_ssize_t at = 0
         for level in range(codes.start + 1, codes.stop + 1):
-            is_seen = counts.is_seen(level) if level > 0 else has_gaps
-            level_total = weight_on(counts, level) if n_with_values < n_with_rows else 0
-            for k in range(n_classes):
-                own = counts.totals.data[2 * k] + has_gaps * counts.data[2 * k]
-                on_level = counts.data[2 * (level * n_classes + k)]
-                if self.is_proportional:
-                    # A class that never had a value borrows the shares of all classes.
-                    own, on_level = total, on_level / own * total if own > 0 else level_total
-                whole[n], part[n] = all_added + decay * own, added + decay * on_level
-                costs.first_share[at + n] = part[n] / whole[n] if is_seen else 0
-                whole[n] *= is_seen
-                n += 1
-                if n == COSTS_AT_ONCE or (level == codes.stop and k == n_classes - 1):
-                    for i in range(n, n + PAD):
-                        whole[i] = part[i] = 0
-                    learning.log_ratios(whole, part, n, logs)
-                    for i in range(n):
-                        (<double*>costs.table.costs)[at + i] = weight * logs[i]
-                    n, at = 0, at + n
+            if counts.is_seen(level) if level > 0 else has_gaps:
+                # A class that never had a value borrows the shares of all classes.
+                borrowed = weight_on(counts, level) if n_with_values < n_with_rows else 0
+                for k in range(n_classes):
+                    own = weight_of_class(counts, k, has_gaps)
+                    on_level = counts.data[2 * (level * n_classes + k)]
+                    if self.is_proportional:
+                        own, on_level = total, on_level / own * total if own > 0 else borrowed
+                    parts[at + k] = added + decay * on_level
+                    wholes[at + k] = all_added + decay * own
+            at += n_classes
+        learning.to_shares_and_costs(
+            parts, wholes, at, 1 if self.level_weights is None else self.level_weights[j])
         return 0
+
+
+cdef inline double weight_of_class(Counts counts, Py_ssize_t k, bint with_gaps) noexcept:
+    return counts.totals.data[2 * k] + (counts.data[2 * k] if with_gaps else 0)
 
 
 cdef inline Span all_codes(Counts counts) noexcept:

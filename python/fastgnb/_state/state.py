@@ -76,7 +76,7 @@ class State:
     def model(self) -> Model | None:
         """What was learnt from data. Its statistics may be touched only under the lock."""
         learnt = self._sort_in_waiting()
-        return learnt and learnt.model
+        return None if learnt is None else learnt.model
 
     def _sort_in_waiting(self) -> Learnt | None:
         with self.lock:

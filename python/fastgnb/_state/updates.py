@@ -80,7 +80,8 @@ def commit_reviewed(
     state: State, model: Model, warned: frozenset[object], is_final: bool = False
 ) -> None:
     learnt = Learnt(model, model.builder())
-    warned = _warn_once(review(model, learnt.snapshot(), is_final), warned)
+    if warnings := review(model, learnt.snapshot(), is_final):
+        warned = _warn_once(warnings, warned)
     state.current.commit(learnt, ReviewSchedule(model.statistics.n_rows, warned))
 
 
