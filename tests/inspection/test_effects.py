@@ -12,6 +12,7 @@ from support import D_LABELS, D, blobs
 
 from fastgnb import GaussianNB, MixedNB, TunedNB
 from fastgnb._inspect import terms
+from fastgnb._inspect.census import plausible_ranges, take_census
 from fastgnb._inspect.tuned_view import tuned_html
 
 pd = pytest.importorskip("pandas")
@@ -179,6 +180,20 @@ def test_lines_keep_to_plausible_values():
     assert values.max().tolist()[1:] == [1, 3, 3, 1e7]
     assert values.max()["a"] < amounts.max()
     assert_allclose(frame.rows[frame.feature == "b"], np.bincount(X[:, 1].astype(int)))
+
+
+def test_a_negative_bound_shows_that_a_feature_is_no_amount():
+    X = np.tile([[-1.0], [1], [2], [6]], (10, 3))
+    model = MixedNB(bounds={0: (-1, 6), 1: (-np.inf, 6)}).fit(X, np.arange(40) // 20)
+    ranges = plausible_ranges(take_census(model._state), np.arange(2))
+    assert ranges[0].tolist() == [-1, 0, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_weights_and_values_do_not_overflow():
+    X, y = blobs(40, 2, 2)
+    frame = GaussianNB().fit(X * 1e120, y, np.full(40, 1e200)).effects()
+    assert np.isfinite(frame.effect).all()
 
 
 @pytest.mark.parametrize("module", ["sklearn", "river"])

@@ -58,7 +58,7 @@ class Moments(NamedTuple):
         """Which features have both 0s and 1s, and nothing else: their variances tell."""
         counts, means, stds = self
         fits = np.isclose(stds**2, means * (1 - means), 1e-9, 0) | (counts == 0)
-        n_ones = (counts * means).sum(axis=0)
+        n_ones = (counts * np.where(fits, means, 0)).sum(axis=0)  # other means could overflow it
         return np.asarray(fits.all(axis=0) & (n_ones > 0) & (n_ones < counts.sum(axis=0)))
 
 
@@ -73,7 +73,8 @@ def plausible_ranges(census: Census, classes: Array) -> Array:
     """For each numeric feature, a low and a high between which these classes plausibly lie.
 
     The range stays within any bounds. Amounts are common, and a bell curve runs far below them.
-    So it passes 0 only if the moments show that some value did. A flag's is from 0 to 1.
+    So it passes 0 only if the moments show that some value did, or a finite bound does. A flag's
+    is from 0 to 1.
     """
     counts, means, stds = moments = moments_of(census)
     low = (means - REACH * stds)[classes].min(axis=0)
@@ -81,5 +82,7 @@ def plausible_ranges(census: Census, classes: Array) -> Array:
     # Of n values that are not negative, one may hold the whole sum. None vary more than that.
     n_rows = counts / min(census.mean_weight or 1, 1)
     is_amount = ((stds <= means * np.sqrt(n_rows + 1)) | (counts == 0)).all(axis=0)
+    if (bounds := census.snapshot.scorer.bounds) is not None:
+        is_amount &= (bounds[0] >= 0) | np.isinf(bounds[0])
     ranges = np.array([np.where(is_amount, low.clip(0), low), high])
     return bounded(census.snapshot.scorer, np.where(moments.are_flags(), [[0], [1]], ranges))
