@@ -35,12 +35,14 @@ cdef class ReviewSchedule:
 cdef class Learnt:
     """A model, and its snapshot. That is made when first needed, and dropped when a row comes."""
 
-    cdef readonly object model, settings
+    cdef readonly object model
     cdef readonly ScorerBuilder builder
     cdef readonly list waiting  # models of rows whose new classes are yet to be sorted in
+    # The model's fields, for the shortcuts.
     cdef Classes classes
     cdef Schema schema
-    cdef Snapshot cached
+    cdef object settings
+    cdef Snapshot cached  # or None
 
     def __init__(self, model, ScorerBuilder builder not None, list waiting=None):
         self.model, self.builder, self.waiting = model, builder, [] if waiting is None else waiting

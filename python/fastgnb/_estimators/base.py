@@ -161,7 +161,7 @@ class NaiveBayes(Classifier):
             classes = read_labels(classes if is_listed else list(classes)).classes
         known = updates.known_schema(state)
         if known is None:
-            updates.check_classes(None, classes)  # before a long read
+            updates.check_classes(None, classes)  # fail before X is read, which may take long
         batch = self._batch_model(X, y, sample_weight, known)
         require_weight(batch.statistics.total_weight())
         updates.partial_fit(state, batch, classes)
@@ -191,8 +191,8 @@ class NaiveBayes(Classifier):
         >>> model.predict_one({"size": 2})
         'small'
         """
-        if not self._state.shortcuts.learn_one(self, x, y, w):
-            state = self._state
+        state = self._state
+        if not state.shortcuts.learn_one(self, x, y, w):
             settings, known = state.settings_of(self), updates.known_schema(state)
             updates.absorb(state, learn_row(x, y, w, known=known, settings=settings))
         return self
@@ -449,7 +449,7 @@ class NaiveBayes(Classifier):
         """`predict_joint_log_proba`, as the hook that scikit-learn's subclasses override."""
         snapshot = self._snapshot()
         if isinstance(X, np.ndarray):
-            # By now the names have been checked and dropped.
+            # `overrides.checked_input` has checked any names, and left a bare matrix.
             snapshot = snapshot.replace(schema=snapshot.schema.without_names())
         return _predict(snapshot, X, JOINT)
 

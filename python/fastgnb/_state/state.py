@@ -51,7 +51,7 @@ class State:
         known = self.shortcuts.parameters or _last_checked.get(kind)
         if known is None or not known.are_those_of(estimator):
             given = self.parameters_of(estimator)
-            known = CheckedParameters(given, self.check(given))
+            known = CheckedParameters(estimator, given, self.check(given))
             known.settings.check_weights(self.settings)
             if known.are_immutable:
                 _last_checked[kind] = known

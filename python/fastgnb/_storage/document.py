@@ -104,8 +104,9 @@ def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> N
     names = [name for name in ATTRIBUTE_NAMES[state.estimator] if is_current or name in fitted]
     with state.lock:
         differing = [name for name in names if not _agree(state.peek(name), fitted[name])]
-        # Decay can take a variance so low that a CPU which flushes to zero sees a constant
-        # feature. Epsilon then differs by far more than rounding, and the file's is right.
+        # Decay can take a variance so low that a CPU which flushes tiny numbers to zero sees a
+        # constant feature. Its epsilon then differs by far more than rounding from the file's,
+        # which is the right one.
         has_faded = (
             learnt
             and learnt["decayed"]
@@ -125,7 +126,7 @@ def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> N
 
 
 def _has_faded(variances: Any) -> bool:
-    # By their bits, as such a CPU would take the smallest for 0.
+    # Compared by their bits, as a CPU that flushes to zero would take the smallest for 0.
     bits = np.asarray(variances, np.float64).view(np.int64)
     return bool(((bits > 0) & (bits < np.float64(FADED_VARIANCE).view(np.int64))).any())
 

@@ -87,7 +87,8 @@ def _pieces(value: Any) -> Iterator[str]:
 
 def _has_large_items(values: Any) -> bool:
     if isinstance(values, list):
-        first = values[0]  # a dict of one key is only a label with its type
+        # A dict of one key is small: it is how a label is written with its type.
+        first = values[0]
         return len(first) > 1 if isinstance(first, dict) else isinstance(first, list | np.ndarray)
     return bool(values[0].size > PIECE_VALUES)
 
@@ -196,7 +197,7 @@ def read_json(file: Any) -> Any:
 
 
 def _read_float(text: str) -> float:
-    """Other threads can run only at a call to Python code."""
+    """`float` as Python code, so that the compiled parser lets other threads run in between."""
     return float(text)
 
 
