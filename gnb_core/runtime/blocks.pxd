@@ -1,5 +1,6 @@
 cimport cython
 cimport numpy as cnp
+from libc.stdint cimport int32_t
 
 from interface.tables cimport BOOL, FLOAT64, INT64, UINT64, Column, Kind, SparseTable, Table, bit_at
 
@@ -82,3 +83,12 @@ cdef class SparseBlock:
     cdef SparseTable table
     cdef readonly Py_ssize_t n_rows, n_features, n_entries
     cdef readonly object starts, columns, values
+
+
+@cython.final
+cdef class Labels:
+    cdef readonly cnp.ndarray classes, positions, codes, weights
+    cdef Py_ssize_t n_rows, n_codes
+    cdef const Py_ssize_t* position_at
+    cdef const int32_t* code_at
+    cdef const double* weight_at  # NULL without weights

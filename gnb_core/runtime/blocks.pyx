@@ -1,4 +1,4 @@
-"""Blocks: rows of numbers in a form that the kernels read in place."""
+"""Blocks: rows of numbers, and their labels, in a form that the kernels read in place."""
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
@@ -130,3 +130,39 @@ cdef class SparseBlock:
 
     def __len__(self):
         return self.n_rows
+
+
+cdef void* data_of(cnp.ndarray vector, int type_number) except NULL:
+    """Checked as a typed memoryview would be, in a small part of the time."""
+    if not (vector.ndim == 1 and cnp.PyArray_ISCARRAY_RO(vector)
+            and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(vector), type_number)):
+        raise TypeError("Expected a contiguous vector of another type.")
+    return cnp.PyArray_DATA(vector)
+
+
+@cython.final
+cdef class Labels:
+    """Row i has the label `classes[positions[codes[i]]]`, and the weight `weights[i]` or 1."""
+
+    def __cinit__(self, cnp.ndarray classes not None, cnp.ndarray positions not None,
+                  cnp.ndarray codes not None, cnp.ndarray weights=None):
+        self.classes, self.positions, self.codes, self.weights = classes, positions, codes, weights
+        self.position_at = <Py_ssize_t*>data_of(positions, cnp.NPY_INTP)
+        self.code_at = <int32_t*>data_of(codes, cnp.NPY_INT32)
+        self.n_rows, self.n_codes = len(codes), len(positions)
+        if weights is not None:
+            self.weight_at = <double*>data_of(weights, cnp.NPY_DOUBLE)
+            if len(weights) != self.n_rows:
+                raise ValueError("Expected a weight for each row.")
+
+    def __len__(self):
+        return self.n_rows
+
+    def weighted(self, weights):
+        return Labels.__new__(Labels, self.classes, self.positions, self.codes, weights)
+
+    def of_rows(self, Py_ssize_t start, Py_ssize_t stop):
+        if start == 0 and stop == self.n_rows:
+            return self
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Labels.__new__(Labels, self.classes, self.positions, self.codes[start:stop], weights)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgnb._core.blocks import DenseBlock
+from fastgnb._core.blocks import DenseBlock, Labels
 from fastgnb._core.statistics import MEAN, MEAN_LOW, VARIANCE, WEIGHT, Moments
 
 SHAPES = {
@@ -24,7 +24,7 @@ def labelled(shape):
 def learnt(X, y, weights=None, skip_gaps=False):
     """The moments' planes, or None if they show a value that is not allowed."""
     moments, classes = Moments(y.max() + 1, X.shape[1]), np.arange(y.max() + 1)
-    is_fine = moments.learn(DenseBlock(X), y, classes, weights, skip_gaps, 1)
+    is_fine = moments.learn(DenseBlock(X), Labels(classes, classes, y, weights), skip_gaps, 1)
     return moments.planes if is_fine and moments.in_range() else None
 
 

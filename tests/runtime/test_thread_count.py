@@ -8,7 +8,7 @@ import pytest
 from support import run_code
 
 from fastgnb import _threads
-from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._core.blocks import DenseBlock, Labels, SparseBlock
 from fastgnb._core.statistics import Counts, Moments, count_rows
 
 
@@ -104,7 +104,9 @@ def test_dense_learning(shape, order, irregular):
 
     def learn(n_threads):
         moments, classes = Moments(n_classes, n_features), np.arange(n_classes)
-        assert moments.learn(DenseBlock(X), labels, classes, weights, irregular, n_threads)
+        assert moments.learn(
+            DenseBlock(X), Labels(classes, classes, labels, weights), irregular, n_threads
+        )
         return moments.planes
 
     assert_same_bits(learn)
@@ -122,7 +124,9 @@ def test_sparse_learning_with_two_classes():
 
     def learn(n_threads):
         moments = Moments(2, 300)
-        assert moments.learn_sparse(block, labels, np.arange(2), None, False, n_threads)
+        assert moments.learn_sparse(
+            block, Labels(np.arange(2), np.arange(2), labels), False, n_threads
+        )
         return moments.planes
 
     assert_same_bits(learn)
@@ -137,7 +141,9 @@ def test_counting(n_levels, weighted):
 
     def learn(n_threads):
         counts = [Counts(n + 1, 2) for n in n_levels]
-        count_rows(counts, codes, labels, np.array([1, 0]), weights, n_threads)
+        count_rows(
+            counts, codes, Labels(np.arange(2), np.array([1, 0]), labels, weights), n_threads
+        )
         return np.concatenate([own.pairs for own in counts])
 
     assert_same_bits(learn)

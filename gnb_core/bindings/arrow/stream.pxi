@@ -12,8 +12,8 @@ import os
 
 
 @cython.final
-cdef class Batch:
-    """Owns one exported array."""
+cdef class ExportedArray:
+    """Owns the array that holds one batch of a stream."""
 
     cdef ArrowArray array
 
@@ -84,7 +84,7 @@ cdef class ArrowStream:
     cdef readonly list types
     cdef object capsule
     cdef ArrowArrayStream* stream  # NULL if the source is a single array
-    cdef Batch only_batch
+    cdef ExportedArray only_batch
 
     def __cinit__(self, source, tuple names=None, list types=None):
         cdef ArrowSchema schema
@@ -93,7 +93,7 @@ cdef class ArrowStream:
             schema_capsule, self.capsule = source.__arrow_c_array__()
             self.read_schema(<ArrowSchema*>PyCapsule_GetPointer(schema_capsule, "arrow_schema"))
             array = <ArrowArray*>PyCapsule_GetPointer(self.capsule, "arrow_array")
-            self.only_batch = Batch.__new__(Batch)
+            self.only_batch = ExportedArray.__new__(ExportedArray)
             self.only_batch.array, array.release = array[0], NULL
             return
         try:
@@ -140,21 +140,21 @@ cdef class ArrowStream:
         self.names = tuple(names)
         return 0
 
-    cdef Batch next_batch(self):
-        cdef Batch batch
+    cdef ExportedArray next_batch(self):
+        cdef ExportedArray batch
         cdef int status
         if self.stream == NULL:
             batch, self.only_batch = self.only_batch, None
             return batch
-        batch = Batch.__new__(Batch)
+        batch = ExportedArray.__new__(ExportedArray)
         with nogil:
             status = self.stream.get_next(self.stream, &batch.array)
         self.check(status)
         return batch
 
-    cdef Batch next_rows(self):
+    cdef ExportedArray next_rows(self):
         """The next batch that has rows, or None."""
-        cdef Batch batch = self.next_batch()
+        cdef ExportedArray batch = self.next_batch()
         while batch is not None and batch.array.release != NULL and batch.array.length == 0:
             batch = self.next_batch()
         if batch is None or batch.array.release == NULL:
@@ -171,7 +171,7 @@ cdef class ArrowStream:
         return self
 
     def __next__(self):
-        cdef Batch batch = self.next_rows()
+        cdef ExportedArray batch = self.next_rows()
         if batch is None:
             raise StopIteration
         cdef const ArrowArray* array = &batch.array
@@ -182,7 +182,7 @@ cdef class ArrowStream:
 
     def next_block(self):
         """The next batch of a table of readable columns, without an object for each; or None."""
-        cdef Batch batch = self.next_rows()
+        cdef ExportedArray batch = self.next_rows()
         if batch is None:
             return None
         cdef const ArrowArray* array = &batch.array

@@ -184,7 +184,7 @@ cdef class Shortcuts:
                 not self.current.is_only(learnt)
                 or self.current.reviews.is_due(statistics.n_rows + 1)
                 or (statistics.is_float32 and not row.is_float32)
-                or not statistics.learn_row(row.numbers, row.codes, k, weight, skip_gaps)
+                or not statistics.add_row(row.numbers, row.codes, k, weight, skip_gaps)
             ):
                 return False
             self.current.note_update()

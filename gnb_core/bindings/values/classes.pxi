@@ -16,8 +16,11 @@ cdef class Classes:
         # tolist would turn fine-grained dates into integers.
         self.labels = list(self.array) if array.descr.kind in b"mM" else cnp.PyArray_ToList(array)
         self.positions = {label: k for k, label in enumerate(self.labels)}
-        self.indices = cnp.PyArray_Arange(0, len(array), 1, cnp.NPY_INT64)
-        self.plain_labels = self.indices if array.dtype.hasobject else self.array
+        cdef cnp.npy_intp i, n = len(array)
+        self.indices = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INT64, 0)
+        for i in range(n):
+            (<int64_t*>cnp.PyArray_DATA(self.indices))[i] = i
+        self.plain_labels = self.indices if array.descr.hasobject else self.array
 
     def __len__(self):
         return len(self.labels)

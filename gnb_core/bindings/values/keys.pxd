@@ -21,7 +21,7 @@ cdef enum:
     INLINE_BYTES = 12
 
 # How a column's items are read. Those before LONG_BYTES fit one word.
-cdef enum Reading:
+cdef enum KeyForm:
     BITS, BYTES_1, BYTES_2, BYTES_4, BYTES_8, SHORT_BYTES
     LONG_BYTES, TEXT_32, TEXT_64, TEXT_VIEWS
 
@@ -36,7 +36,7 @@ cdef struct Key:
     Text text
 
 
-cdef inline Reading reading_of(const Items* items) noexcept nogil:
+cdef inline KeyForm key_form_of(const Items* items) noexcept nogil:
     if items.encoding == READABLE and items.column.kind == BIT:
         return BITS
     if items.encoding != READABLE and items.encoding != FIXED_SIZE:
@@ -115,16 +115,16 @@ cdef inline Key key_of_text(const Items* items, Py_ssize_t row, int encoding) no
     return Key(copy[0], copy[1], text)
 
 
-cdef inline Key key_at(const Items* items, Py_ssize_t row, Reading reading) noexcept nogil:
+cdef inline Key key_at(const Items* items, Py_ssize_t row, KeyForm form) noexcept nogil:
     cdef const char* item = items.column.data + row * items.column.stride
-    if reading == LONG_BYTES:
+    if form == LONG_BYTES:
         return key_of_long(Text(item, items.size), items.size)
-    if reading > LONG_BYTES:
-        return key_of_text(items, row, VIEWS if reading == TEXT_VIEWS
-                           else OFFSETS_32 if reading == TEXT_32 else OFFSETS_64)
-    if reading == BITS:
+    if form > LONG_BYTES:
+        return key_of_text(items, row, VIEWS if form == TEXT_VIEWS
+                           else OFFSETS_32 if form == TEXT_32 else OFFSETS_64)
+    if form == BITS:
         return Key(bit_at(items.column.data, items.column.first_bit + row), 0, Text(NULL, 0))
-    cdef Py_ssize_t size = items.size if reading == SHORT_BYTES else 1 << (<int>reading - BYTES_1)
+    cdef Py_ssize_t size = items.size if form == SHORT_BYTES else 1 << (<int>form - BYTES_1)
     return Key(word_at(item, size), 0, Text(NULL, 0))
 
 

@@ -8,11 +8,11 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from fastgnb._core.blocks cimport OBJECTS, is_null, items_of
+from fastgnb._core.blocks cimport OBJECTS, Labels, is_null, items_of
 from fastgnb._core.distinct cimport Distinct, capacity_of, forget_keys, resize, slot_of
 from fastgnb._core.keys cimport (
-    BYTES_1, BYTES_2, BYTES_4, BYTES_8, LONG_BYTES, TEXT_32, TEXT_64, TEXT_VIEWS, Key, Reading,
-    key_at, reading_of, word_at,
+    BYTES_1, BYTES_2, BYTES_4, BYTES_8, LONG_BYTES, TEXT_32, TEXT_64, TEXT_VIEWS, Key, KeyForm,
+    key_at, key_form_of, word_at,
 )
 from fastgnb._core.threads cimport n_spans, nth_span, run_tasks
 from interface.tables cimport Span
@@ -61,9 +61,9 @@ cdef Py_ssize_t meet(Part* part, Py_ssize_t row) noexcept nogil:
     if is_null(&chunk.items.column, row - chunk.rows.start):
         return -1
     cdef Distinct* table = &part.distinct
-    cdef Reading reading = reading_of(&chunk.items)
-    cdef bint is_word = reading < LONG_BYTES
-    cdef Key key = key_at(&chunk.items, row - chunk.rows.start, reading)
+    cdef KeyForm form = key_form_of(&chunk.items)
+    cdef bint is_word = form < LONG_BYTES
+    cdef Key key = key_at(&chunk.items, row - chunk.rows.start, form)
     cdef int32_t* slot = slot_of(table, key, is_word)
     if slot[0] != 0:
         return slot[0] - 1
@@ -90,7 +90,7 @@ cdef extern from *:
 
 
 cdef inline Py_ssize_t number_as(
-    Part* part, const Chunk* chunk, Span rows, Reading reading
+    Part* part, const Chunk* chunk, Span rows, KeyForm form
 ) noexcept nogil:
     # Copies, which the compiler knows that writing a code cannot change.
     cdef Items items = chunk.items
@@ -102,8 +102,8 @@ cdef inline Py_ssize_t number_as(
     for row in range(rows.start - first, rows.stop - first):
         found = 0
         if not is_null(&items.column, row):
-            key = key_at(&items, row, reading)
-            found = slot_of(&table, key, reading < LONG_BYTES)[0]
+            key = key_at(&items, row, form)
+            found = slot_of(&table, key, form < LONG_BYTES)[0]
             if found == 0:
                 return first + row
         codes[row] = found - 1
@@ -112,25 +112,25 @@ cdef inline Py_ssize_t number_as(
 
 cdef flattened_size number_known(Part* part, const Chunk* chunk, Span rows) noexcept nogil:
     """Give rows their codes, up to the first new value, and return its row."""
-    cdef Reading reading = reading_of(&chunk.items)
+    cdef KeyForm form = key_form_of(&chunk.items)
     # Each constant gets a loop of its own.
-    if reading == BYTES_1:
+    if form == BYTES_1:
         return number_as(part, chunk, rows, BYTES_1)
-    if reading == BYTES_2:
+    if form == BYTES_2:
         return number_as(part, chunk, rows, BYTES_2)
-    if reading == BYTES_4:
+    if form == BYTES_4:
         return number_as(part, chunk, rows, BYTES_4)
-    if reading == BYTES_8:
+    if form == BYTES_8:
         return number_as(part, chunk, rows, BYTES_8)
-    if reading == LONG_BYTES:
+    if form == LONG_BYTES:
         return number_as(part, chunk, rows, LONG_BYTES)
-    if reading == TEXT_32:
+    if form == TEXT_32:
         return number_as(part, chunk, rows, TEXT_32)
-    if reading == TEXT_64:
+    if form == TEXT_64:
         return number_as(part, chunk, rows, TEXT_64)
-    if reading == TEXT_VIEWS:
+    if form == TEXT_VIEWS:
         return number_as(part, chunk, rows, TEXT_VIEWS)
-    return number_as(part, chunk, rows, reading)
+    return number_as(part, chunk, rows, form)
 
 
 cdef bint number_rows(Part* part, const Chunk* chunk, Span rows) noexcept nogil:
@@ -194,7 +194,7 @@ cdef bint number_task(void* job, Py_ssize_t task, double* _scratch, void* _worke
         if meet(part, i * ((length // SAMPLED_ROWS - 1) | 1)) == OUT_OF_MEMORY:
             return False
     # Labels are mostly a range of integers, in an array of NumPy's default type.
-    if reading_of(&chunk.items) == BYTES_8 and sort_if_range(table):
+    if key_form_of(&chunk.items) == BYTES_8 and sort_if_range(table):
         least, n_in_range = table.keys.first, table.count
         if not resize(table, table.n_bits, True):
             return False
@@ -246,7 +246,7 @@ cdef Py_ssize_t describe_chunks(tuple views, Chunk* chunks) except -1:
         chunks[i].rows = Span(length, length + chunks[i].items.length)
         length = chunks[i].rows.stop
         if i > 0 and (chunks.items.encoding == OBJECTS
-                      or reading_of(&chunks[i].items) != reading_of(&chunks.items)):
+                      or key_form_of(&chunks[i].items) != key_form_of(&chunks.items)):
             raise TypeError("Expected chunks of one type.")
     return length
 
@@ -270,8 +270,8 @@ cdef class Numbering:
         cdef Part* part
         self.columns = [tuple(each) if type(each) is list else (each,) for each in columns]
         for views in self.columns:
-            n_chunks += len(views)
-        if not self.columns or not all(self.columns):
+            n_chunks += len(<tuple>views)
+        if not self.columns or () in self.columns:
             raise ValueError("Expected a column, and a chunk in each.")
         cdef Chunk* chunks = <Chunk*>checked(malloc(n_chunks * sizeof(Chunk)))
         self.chunks, self.n_threads = chunks, n_threads
@@ -292,7 +292,7 @@ cdef class Numbering:
             if chunks.items.encoding == OBJECTS:
                 number_whole(&self.parts[j * self.parts_per_column], limit)
             else:
-                nanoseconds += shape[1] * (0.5 if reading_of(&chunks.items) < LONG_BYTES else 3.0)
+                nanoseconds += shape[1] * (0.5 if key_form_of(&chunks.items) < LONG_BYTES else 3.0)
             chunks += n_chunks
         if not run_tasks(number_task, self.parts, self.n_parts, nanoseconds, 0, n_threads):
             raise MemoryError()
@@ -372,19 +372,23 @@ cdef class Numbering:
         return self.codes
 
 
-def number_sorted(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_threads):
-    """The sorted distinct values, each code's position among them, and the codes.
-
-    For a type whose values differ wherever their bytes do. None if there are over `limit`.
-    """
+def number_labels(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_threads):
+    """The Labels in a vector that holds no objects. None if over `limit` of its items differ."""
     cdef Numbering numbering = Numbering.__new__(Numbering, [vector], limit, n_threads)
-    cdef cnp.npy_intp i, count = numbering.parts.distinct.count
+    cdef cnp.npy_intp i, n_classes = 0, count = numbering.parts.distinct.count
     if count > limit:
         return None
     cdef cnp.ndarray distinct = cnp.PyArray_Take(vector, numbering.examples(0), 0)
     cdef cnp.ndarray order = cnp.PyArray_ArgSort(distinct, 0, cnp.NPY_QUICKSORT)
     cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+    cdef Py_ssize_t* codes = <Py_ssize_t*>cnp.PyArray_DATA(order)
+    # Items with different bytes may be one class, as 0.0 and -0.0 are.
+    cdef list values = cnp.PyArray_ToList(distinct)
     for i in range(count):
-        (<Py_ssize_t*>cnp.PyArray_DATA(positions))[(<Py_ssize_t*>cnp.PyArray_DATA(order))[i]] = i
-    distinct = cnp.PyArray_Take(distinct, order, 0)
-    return distinct, positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER)
+        if i == 0 or values[codes[i]] != values[codes[n_classes - 1]]:
+            codes[n_classes] = codes[i]
+            n_classes += 1
+        (<Py_ssize_t*>cnp.PyArray_DATA(positions))[codes[i]] = n_classes - 1
+    classes = cnp.PyArray_Take(distinct, order if n_classes == count else order[:n_classes], 0)
+    return Labels.__new__(
+        Labels, classes, positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER))

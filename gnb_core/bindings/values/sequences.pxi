@@ -8,7 +8,7 @@ from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 import numpy as np
 
 
-cdef inline bint read_row(row, double* out, Py_ssize_t n) except -1:
+cdef inline bint read_list(row, double* out, Py_ssize_t n) except -1:
     """Read a list or tuple of n plain numbers, or decline."""
     cdef Py_ssize_t j
     # Under the lock the items can be borrowed. Counting references would write to each.
@@ -32,7 +32,7 @@ def matrix_from_lists(rows):
     cdef Py_ssize_t i = 0
     # The count is checked as the loop goes, since another thread may change the list.
     for row in rows:
-        if i == shape[0] or not (is_sequence(row) and read_row(row, out + i * shape[1], shape[1])):
+        if i == shape[0] or not (is_sequence(row) and read_list(row, out + i * shape[1], shape[1])):
             return None
         i += 1
     return matrix if i == shape[0] else None

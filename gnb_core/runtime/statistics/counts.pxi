@@ -5,6 +5,7 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from fastgnb._core.blocks cimport Labels
 from fastgnb._core.dispatch cimport learning
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport n_spans, nth_span, run_tasks, useful_threads
@@ -24,14 +25,14 @@ cdef enum:
 # A feature with few cells gets a histogram for each stripe of rows, and those are added in
 # order. Any other feature's cells are shared out among tasks, which add to them row by row.
 # Either way, no bit of the result depends on the number of threads.
-cdef struct Feature:
+cdef struct CountedFeature:
     CodedRows rows
     double* counts
     double* histograms  # (n_parts, n_levels, n_labels), or NULL
     Py_ssize_t n_parts
 
 cdef struct CountJob:
-    Feature* features
+    CountedFeature* features
     const Py_ssize_t* classes
     Py_ssize_t n_rows
     Py_ssize_t n_classes
@@ -149,7 +150,7 @@ cdef inline bint suits_histogram(const CodedRows* rows, Py_ssize_t n_rows) noexc
     return n_cells(rows) <= min(<Py_ssize_t>MOST_HISTOGRAM_CELLS, n_rows // ROWS_FOR_A_CELL)
 
 
-cdef void add_rows(const CountJob* job, const Feature* feature, Span own) noexcept nogil:
+cdef void add_rows(const CountJob* job, const CountedFeature* feature, Span own) noexcept nogil:
     """Add the rows that fall into a span of the feature's cells."""
     cdef CodedRows rows = feature.rows
     cdef Py_ssize_t[PICKED_ROWS] cells, picked
@@ -170,7 +171,7 @@ cdef bint count_task(
     void* context, Py_ssize_t task, double* _scratch, void* _worker
 ) noexcept nogil:
     cdef CountJob* job = <CountJob*>context
-    cdef Feature* feature = job.features + task // job.most_parts
+    cdef CountedFeature* feature = job.features + task // job.most_parts
     cdef Py_ssize_t part = task % job.most_parts, size = feature.rows.n_levels * job.n_classes
     if part >= feature.n_parts:
         return True
@@ -182,7 +183,7 @@ cdef bint count_task(
     return True
 
 
-cdef void add_histograms(const CountJob* job, const Feature* feature) noexcept:
+cdef void add_histograms(const CountJob* job, const CountedFeature* feature) noexcept:
     cdef const double* weight = feature.histograms
     cdef Py_ssize_t _part, level, label
     for _part in range(feature.n_parts):
@@ -193,33 +194,32 @@ cdef void add_histograms(const CountJob* job, const Feature* feature) noexcept:
                 weight += 1
 
 
-cpdef count_rows(list counts, const int32_t[:, ::1] codes, const int32_t[::1] labels,
-                 const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t n_threads):
-    """Add row i's weight to code `codes[j, i]` and class `classes[labels[i]]` of `counts[j]`.
+cpdef count_rows(list counts, const int32_t[:, ::1] codes, Labels labels, Py_ssize_t n_threads):
+    """Add row i's weight to its class, at code `codes[j, i]` of `counts[j]`.
 
     Without codes, every row counts as a gap.
     """
-    cdef Py_ssize_t j, n_features = len(counts), n_rows = labels.shape[0]
+    cdef Py_ssize_t j, n_features = len(counts), n_rows = labels.n_rows
     if n_features == 0 or n_rows == 0:
         return
     if codes is not None and (codes.shape[0] != n_features or codes.shape[1] != n_rows):
         raise ValueError("The codes do not fit the counts or the labels.")
-    cdef cnp.ndarray features = new_buffer(n_features * sizeof(Feature) // sizeof(double), False)
-    cdef CountJob job = CountJob(
-        <Feature*>start_of(features), &classes[0], n_rows, (<Counts?>counts[0]).n_classes, 1)
-    cdef CodedRows rows = CodedRows(NULL, &labels[0], address_of(weights), 0, classes.shape[0])
+    cdef cnp.ndarray memory = new_buffer(n_features * sizeof(CountedFeature) // 8, False)
+    cdef CountJob job = CountJob(<CountedFeature*>start_of(memory), labels.position_at, n_rows,
+                                 (<Counts?>counts[0]).n_classes, 1)
+    cdef CodedRows rows = CodedRows(NULL, labels.code_at, labels.weight_at, 0, labels.n_codes)
     for j in range(n_features):
         rows.n_levels = (<Counts?>counts[j]).n_levels
         (<Counts>counts[j]).totals = None
         if codes is not None:
             rows.codes = &codes[j, 0]
-        job.features[j] = Feature(rows, (<Counts>counts[j]).data, NULL, 0)
+        job.features[j] = CountedFeature(rows, (<Counts>counts[j]).data, NULL, 0)
     run_count_job(&job, n_features, n_threads)
 
 
 cdef int run_count_job(CountJob* job, Py_ssize_t n_features, Py_ssize_t n_threads) except -1:
     cdef Py_ssize_t j, n_large = 0, n_sums = 0, n_stripes = n_spans(STRIPE_ROWS, job.n_rows)
-    cdef Feature* feature
+    cdef CountedFeature* feature
     for j in range(n_features):
         if suits_histogram(&job.features[j].rows, job.n_rows):
             n_sums += n_stripes * n_cells(&job.features[j].rows)
@@ -243,13 +243,15 @@ cdef int run_count_job(CountJob* job, Py_ssize_t n_features, Py_ssize_t n_thread
     return 0
 
 
-def count_hits(const int32_t[::1] predicted, const int32_t[::1] codes,
-               const Py_ssize_t[::1] classes, const double[::1] weights):
-    """The weight of the rows where `predicted[i] == classes[codes[i]]`, and of all rows."""
-    cdef Py_ssize_t i, block, n_hits = 0, n = codes.shape[0]
+def count_hits(const int32_t[::1] predicted, Labels labels not None):
+    """The weight of the rows whose class has the predicted position, and of all rows."""
+    cdef Py_ssize_t i, block, n_hits = 0, n = labels.n_rows
+    cdef const Py_ssize_t* classes = labels.position_at
+    cdef const int32_t* codes = labels.code_at
+    cdef const double* weights = labels.weight_at
     cdef double hits = 0, total = 0, block_hits, block_total
     cdef Span rows
-    if weights is None:
+    if weights == NULL:
         for i in range(n):
             n_hits += predicted[i] == classes[codes[i]]
         return <double>n_hits, <double>n

@@ -1,9 +1,8 @@
 # The moments of the numeric features, and the ways to add to them.
 
 cimport cython
-from libc.stdint cimport int32_t
 
-from fastgnb._core.blocks cimport DenseBlock, SparseBlock
+from fastgnb._core.blocks cimport DenseBlock, Labels, SparseBlock
 from fastgnb._core.dispatch cimport learning, n_lanes
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport is_stopped, n_spans, run_tasks, useful_threads
@@ -194,11 +193,11 @@ cdef class Moments:
         """Whether all is finite, and small enough that no merge can overflow."""
         return learning.in_range(&self.arrays)
 
-    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
+    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t* classes, Py_ssize_t n_classes,
                        bint lengths_agree) except -1:
         cdef Py_ssize_t i
         cdef bint fits = lengths_agree and n_features == self.arrays.n_features
-        for i in range(classes.shape[0]):
+        for i in range(n_classes):
             fits &= 0 <= classes[i] < self.arrays.n_classes
         if not fits:
             raise ValueError("The features or classes do not fit these moments.")
@@ -207,24 +206,26 @@ cdef class Moments:
     def add(self, Moments part, const Py_ssize_t[::1] positions):
         """Merge in `part`, whose classes have these positions here."""
         cdef Py_ssize_t k, n = part.arrays.n_classes
-        self.check_fit(part.arrays.n_features, positions, positions.shape[0] == n)
+        self.check_fit(part.arrays.n_features, &positions[0] if n else NULL, len(positions),
+                       len(positions) == n)
         for k in range(n):
             learning.merge_class(&self.arrays, positions[k], &part.arrays, k)
 
-    cpdef bint learn(self, DenseBlock block, const int32_t[::1] codes,
-                     const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
+    cpdef bint learn(self, DenseBlock block, Labels labels, bint skip_gaps,
                      Py_ssize_t n_threads) except -1:
-        """Add rows of class `classes[codes[i]]`. If that fails, the moments are spoilt."""
+        """Add the rows, each to its class. If that fails, the moments are spoilt."""
         cdef Py_ssize_t n_rows = block.table.n_rows, n_features = self.arrays.n_features
         cdef Py_ssize_t i, k, n_classes = self.arrays.n_classes
-        self.check_fit(block.table.n_features, classes, codes.shape[0] == n_rows)
+        self.check_fit(
+            block.table.n_features, labels.position_at, labels.n_codes, labels.n_rows == n_rows)
         if n_rows == 0 or n_features == 0:
             return True
         cdef double effort = n_rows + STRIPE_COST_IN_ROWS * min(n_classes, n_rows) / 2.0
         cdef double nanoseconds = effort * (1 + self.arrays.width * (0.1 + 0.5 / n_lanes))
         cdef LearnJob job
         job.table = &block.table
-        job.batch = Batch(&codes[0], &classes[0], address_of(weights), skip_gaps, ROW_BY_ROW, 0)
+        job.batch = Batch(
+            labels.code_at, labels.position_at, labels.weight_at, skip_gaps, ROW_BY_ROW, 0)
         job.stripes = cut_stripes(n_rows, &self.arrays)
         job.panels = cut_panels(job.table, job.stripes, n_classes)
         choose_order(&job.batch, job.table, longest(job.panels), n_classes)
@@ -249,27 +250,27 @@ cdef class Moments:
                 learning.merge_class(&self.arrays, k, &job.moments[i], k)
         return True
 
-    def learn_sparse(self, SparseBlock block not None, codes, classes, row_weights, bint skip_gaps,
+    def learn_sparse(self, SparseBlock block not None, Labels labels not None, bint skip_gaps,
                      Py_ssize_t n_threads):
         """`learn` for moments that are still empty. Absent entries are zeros."""
         cdef Py_ssize_t n_classes = self.arrays.n_classes, n_features = self.arrays.n_features
-        self.check_fit(block.n_features, classes, len(codes) == block.n_rows)
+        self.check_fit(
+            block.n_features, labels.position_at, labels.n_codes, labels.n_rows == block.n_rows)
         if (np.isinf(block.values) if skip_gaps else ~np.isfinite(block.values)).any():
             return False
-        row_classes = classes[codes]
+        row_classes = labels.positions[labels.codes]
         by_class = row_classes.argsort(kind="stable")
-        if row_weights is not None:
-            by_class = by_class[row_weights[by_class] > 0]
+        if labels.weights is not None:
+            by_class = by_class[labels.weights[by_class] > 0]
         cdef const Py_ssize_t[::1] rows = by_class
         cdef const Py_ssize_t[::1] class_starts = row_classes[by_class].searchsorted(
             np.arange(n_classes + 1))
-        cdef const double[::1] weights = row_weights
         if rows.shape[0] == 0 or n_features == 0:
             return True
         cdef double nanoseconds = 5.0 * block.n_entries + 10.0 * n_classes * self.arrays.width
         # Panels change no bit of the result here, but each has to search every row.
         cdef SparseLearnJob job = SparseLearnJob(
-            &block.table, address_of(weights), &rows[0], &class_starts[0],
+            &block.table, labels.weight_at, &rows[0], &class_starts[0],
             cut(n_features, n_spans(n_classes, useful_threads(nanoseconds, n_threads)), PAD),
             &self.arrays)
         return run_tasks(sparse_learn_task, &job, n_classes * job.panels.n, nanoseconds,

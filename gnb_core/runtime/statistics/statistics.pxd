@@ -3,7 +3,7 @@ cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t
 
-from fastgnb._core.blocks cimport DenseBlock
+from fastgnb._core.blocks cimport DenseBlock, Labels
 from fastgnb._core.scorer cimport Bins, Calibration, LevelCosts, Priors, Scorer
 from interface.learning cimport MomentArrays, Smoothing
 from interface.tables cimport Span
@@ -56,22 +56,15 @@ cdef inline void scale_weight(double* pair, double factor) noexcept nogil:
     pair[0] = max(weight, min(pair[0], DBL_MIN))
 
 
-cdef inline const double* address_of(const double[::1] weights) noexcept:
-    if weights is None:
-        return NULL
-    return &weights[0]
-
-
 @cython.final
 cdef class Moments:
     cdef MomentArrays arrays
     cdef cnp.ndarray memory
 
     cpdef void scale(self, double factor) noexcept
-    cpdef bint learn(self, DenseBlock block, const int32_t[::1] codes,
-                     const Py_ssize_t[::1] classes, const double[::1] weights, bint skip_gaps,
+    cpdef bint learn(self, DenseBlock block, Labels labels, bint skip_gaps,
                      Py_ssize_t n_threads) except -1
-    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t[::1] classes,
+    cdef int check_fit(self, Py_ssize_t n_features, const Py_ssize_t* classes, Py_ssize_t n_classes,
                        bint lengths_agree) except -1
 
 
@@ -115,8 +108,8 @@ cdef class Statistics:
     cdef void settle_moments(self) noexcept
     cdef void settle_counts(self) noexcept
     cpdef double total_weight(self) noexcept
-    cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
-                        double weight, bint skip_gaps) noexcept
+    cdef bint add_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
+                      double weight, bint skip_gaps) noexcept
     cdef int join_rounds(self, Statistics other) except -1
     cdef bint is_round_over(self) noexcept
     cdef void end_round(self, double alpha) noexcept

@@ -107,24 +107,21 @@ cdef class Statistics:
             self.known_total = self.weights.total() * self.moments_decay
         return self.known_total
 
-    def learn_numbers(self, numbers, const int32_t[::1] labels, const Py_ssize_t[::1] classes,
-                      const double[::1] weights, bint skip_gaps, Py_ssize_t n_threads):
-        """Add a block to the class weights and the moments. Row i has class `classes[labels[i]]`.
+    def learn_numbers(self, numbers, Labels labels not None, bint skip_gaps, Py_ssize_t n_threads):
+        """Add a block to the class weights and the moments.
 
         False if it has a value that is not allowed, which spoils the statistics.
         """
         self.open_moments()
-        count_rows([self.weights], None, labels, classes, weights, n_threads)
+        count_rows([self.weights], None, labels, n_threads)
         if isinstance(numbers, SparseBlock):
-            is_fine = self.numeric.learn_sparse(
-                numbers, labels.base, classes.base, None if weights is None else weights.base,
-                skip_gaps, n_threads)
+            is_fine = self.numeric.learn_sparse(numbers, labels, skip_gaps, n_threads)
         else:
-            is_fine = self.numeric.learn(numbers, labels, classes, weights, skip_gaps, n_threads)
+            is_fine = self.numeric.learn(numbers, labels, skip_gaps, n_threads)
         return is_fine and learning.in_range(&self.numeric.arrays)
 
-    cdef bint learn_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
-                        double weight, bint skip_gaps) noexcept:
+    cdef bint add_row(self, const double* numbers, const int32_t* codes, Py_ssize_t k,
+                      double weight, bint skip_gaps) noexcept:
         """Add a row to class k, or change nothing and return false.
 
         `numbers` is zero-padded. A code is -1 for a gap.

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastgnb._core.blocks import DenseBlock, SparseBlock
+from fastgnb._core.blocks import DenseBlock, Labels, SparseBlock
 from fastgnb._core.scorer import Bins, Calibration, Scorer
 
 class Counts:
@@ -17,19 +17,9 @@ class Counts:
     def total(self) -> float: ...
 
 def count_rows(
-    counts: list[Counts],
-    codes: NDArray[np.int32] | None,
-    labels: NDArray[np.int32],
-    classes: NDArray[np.intp],
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
+    counts: list[Counts], codes: NDArray[np.int32] | None, labels: Labels, n_threads: int
 ) -> None: ...
-def count_hits(
-    predicted: NDArray[np.int32],
-    codes: NDArray[np.int32],
-    classes: NDArray[np.intp],
-    weights: NDArray[np.float64] | None,
-) -> tuple[float, float]: ...
+def count_hits(predicted: NDArray[np.int32], labels: Labels) -> tuple[float, float]: ...
 
 PLANES: tuple[str, ...]
 WEIGHT: int
@@ -76,13 +66,7 @@ class Statistics:
         self, other: Statistics, classes: NDArray[np.intp], levels: list[NDArray[np.intp]]
     ) -> None: ...
     def learn_numbers(
-        self,
-        numbers: DenseBlock | SparseBlock,
-        labels: NDArray[np.int32],
-        classes: NDArray[np.intp],
-        weights: NDArray[np.float64] | None,
-        skip_gaps: bool,
-        n_threads: int,
+        self, numbers: DenseBlock | SparseBlock, labels: Labels, skip_gaps: bool, n_threads: int
     ) -> bool: ...
     def decay(self, factor: float, alpha: float) -> None: ...
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fastgnb._core.blocks import ColumnView
+from fastgnb._core.blocks import ColumnView, Labels
 from fastgnb._types import Array
 
 GAP_TEXTS: frozenset[str]
@@ -58,9 +58,7 @@ class Levels:
     def new_in(self, other: Levels) -> list[Any]: ...
     def add_all(self, other: Levels) -> Array: ...
 
-def number_sorted(
-    vector: Array, limit: int, n_threads: int
-) -> tuple[Array, Array, Array] | None: ...
+def number_labels(vector: Array, limit: int, n_threads: int) -> Labels | None: ...
 
 class Numbering:
     def __init__(

@@ -20,7 +20,7 @@ from fastgnb._estimators.protocol import Classifier, RequestSetter
 from fastgnb._input import Schema, any_lazy, is_lazy, locate, read_labels, take_targets
 from fastgnb._interop import dask
 from fastgnb._model import predict
-from fastgnb._model.learn import learn_batch, learn_row, no_rows_error
+from fastgnb._model.learn import learn_batch, learn_one_row, no_rows_error
 from fastgnb._model.model import Model, require_weight
 from fastgnb._model.predict import EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA
 from fastgnb._model.review import usable
@@ -194,7 +194,7 @@ class NaiveBayes(Classifier):
         state = self._state
         if not state.shortcuts.learn_one(self, x, y, w):
             settings, known = state.settings_of(self), updates.known_schema(state)
-            updates.absorb(state, learn_row(x, y, w, known=known, settings=settings))
+            updates.absorb(state, learn_one_row(x, y, w, known=known, settings=settings))
         return self
 
     def fit_batches(self, batches: Iterable[Sequence[Any]]) -> Self:

@@ -3,6 +3,7 @@
 A new container needs a `Source`, and a line in `containers._choose_reader`.
 """
 
+from fastgnb._core.blocks import Labels
 from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema
 from fastgnb._core.values import (
     GAP_TEXTS,
@@ -16,7 +17,6 @@ from fastgnb._input.blocks import bad_value_error
 from fastgnb._input.containers import any_lazy, exports_arrow, is_lazy, is_sparse
 from fastgnb._input.labels import (
     MOST_CLASSES,
-    Labels,
     as_classes,
     locate,
     read_label,
@@ -32,7 +32,13 @@ from fastgnb._input.names import (
 )
 from fastgnb._input.sources import Block, ReadOptions
 from fastgnb._input.spellings import check_new_levels, review_classes, review_levels
-from fastgnb._input.tables import Table, check_not_empty, listed_positions, read_row, read_table
+from fastgnb._input.tables import (
+    InputTable,
+    check_not_empty,
+    listed_positions,
+    read_one_row,
+    read_table,
+)
 from fastgnb._input.targets import (
     check_pairing,
     parts_of_stream,
@@ -50,11 +56,11 @@ __all__ = [
     "UNDECIDED",
     "Block",
     "Classes",
+    "InputTable",
     "Labels",
     "Levels",
     "ReadOptions",
     "Schema",
-    "Table",
     "any_lazy",
     "as_classes",
     "bad_value_error",
@@ -76,7 +82,7 @@ __all__ = [
     "parts_of_stream",
     "read_label",
     "read_labels",
-    "read_row",
+    "read_one_row",
     "read_table",
     "read_weights",
     "review_classes",

@@ -13,7 +13,7 @@ from fastgnb._core import values
 from fastgnb._core.blocks import DenseBlock, SparseBlock, is_readable
 from fastgnb._core.rows import LEAST_UNSEEN_ROWS, LEVEL, NUMBER, UNDECIDED, Schema
 from fastgnb._core.values import Levels, as_level, is_time, plain, shown
-from fastgnb._input.columns import Column, NotNumbers, Numbered, as_float64, as_numbers, gaps
+from fastgnb._input.columns import InputColumn, NotNumbers, Numbered, as_float64, as_numbers, gaps
 from fastgnb._input.sources import BLOCK_VALUES, Block, ColumnType, Source, row_slices
 from fastgnb._input.spellings import is_number_text, warn_of_unseen
 from fastgnb._types import Array
@@ -26,7 +26,7 @@ _PADDING = 8
 # A message names at most this many bad columns.
 _MOST_NAMED = 100
 # Some rows of all columns, after the number of the first.
-_Run: TypeAlias = tuple[int, Sequence[Column]]
+_Run: TypeAlias = tuple[int, Sequence[InputColumn]]
 
 
 def check_types(source: Source, schema: Schema) -> bool:
@@ -73,7 +73,7 @@ def _runs(source: Source, schema: Schema) -> Generator[_Run]:
             first_row += len(columns[0])
 
 
-def _cut(batch: Sequence[Column], n_categorical: int) -> Iterable[Sequence[Column]]:
+def _cut(batch: Sequence[InputColumn], n_categorical: int) -> Iterable[Sequence[InputColumn]]:
     """The batch in parts, such that what has to be converted stays small."""
     n_rows = len(batch[0])
     if n_rows <= LEAST_BLOCK_ROWS or isinstance(batch, np.ndarray):

@@ -33,7 +33,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> Column:
+    def __getitem__(self, rows: slice) -> InputColumn:
         return type(self)(self.values[rows])
 
     def keys(self) -> Any:
@@ -48,13 +48,13 @@ class Encoded:
         return None
 
 
-Column: TypeAlias = "Array | ArrowColumn | Encoded"
+InputColumn: TypeAlias = "Array | ArrowColumn | Encoded"
 
 
 class Factorized(Encoded):
     """Row i holds item `values[i]` of the distinct values, or a gap if that index is negative."""
 
-    def __init__(self, values: Array, distinct: Column) -> None:
+    def __init__(self, values: Array, distinct: InputColumn) -> None:
         self.values, self.distinct, self.dtype = values, distinct, distinct.dtype
 
     def __getitem__(self, rows: slice) -> Factorized:
@@ -79,7 +79,7 @@ class Chunks(Encoded):
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __getitem__(self, rows: slice) -> Column:
+    def __getitem__(self, rows: slice) -> InputColumn:
         start, stop, _ = rows.indices(len(self))
         first, last = bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop) - 1
         chunks = self.values[first : last + 1]
@@ -109,7 +109,7 @@ class Chunks(Encoded):
         return concatenate([chunk.numbers(n_threads) for chunk in self.values])
 
 
-def joined(chunks: Sequence[ArrowColumn]) -> Column:
+def joined(chunks: Sequence[ArrowColumn]) -> InputColumn:
     if len(chunks) == 1:
         return chunks[0]
     return Chunks(list(chunks)) if chunks else gaps(0)
@@ -119,7 +119,7 @@ def gaps(n_rows: int) -> Array:
     return np.ndarray(n_rows, np.float64, np.array(np.nan), strides=(0,))
 
 
-def values_at(column: Column, rows: Array) -> list[Any]:
+def values_at(column: InputColumn, rows: Array) -> list[Any]:
     """The Python value in each of these rows."""
     return as_list(column[rows]) if isinstance(column, np.ndarray) else column.values_at(rows)
 
@@ -132,7 +132,7 @@ def as_list(vector: Array) -> list[Any]:
 class Numbered:
     """Columns of one length, each with its distinct values numbered. See `Numbering`."""
 
-    def __init__(self, columns: Sequence[Column], limit: int = sys.maxsize) -> None:
+    def __init__(self, columns: Sequence[InputColumn], limit: int = sys.maxsize) -> None:
         self._columns = columns
         numbering = Numbering(
             list(map(_keys, columns)), limit, threads_for(len(columns) * len(columns[0]))
@@ -144,7 +144,7 @@ class Numbered:
         return values_at(self._columns[j], self.examples(j))
 
 
-def _keys(column: Column) -> Any:
+def _keys(column: InputColumn) -> Any:
     if not isinstance(column, np.ndarray):
         return column.keys()
     # The items of variable-width strings are not their text.
@@ -158,7 +158,7 @@ class NotNumbers(Exception):
         self.found = found
 
 
-def as_numbers(column: Column, takes_durations: bool = False) -> Array | ColumnView:
+def as_numbers(column: InputColumn, takes_durations: bool = False) -> Array | ColumnView:
     """The column in a form that the kernels read, with NaN or nulls for gaps."""
     if not isinstance(column, np.ndarray):
         if (numbers := column.numbers(threads_for(len(column)))) is not None:

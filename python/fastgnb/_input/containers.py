@@ -5,21 +5,20 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from fastgnb._core.record_types import SPARSE_TYPES
 from fastgnb._core.values import as_objects, is_instance
 from fastgnb._input import from_pandas, from_polars
-from fastgnb._input.columns import Column
+from fastgnb._input.columns import InputColumn
 from fastgnb._input.from_arrow import read_arrow, read_relation
 from fastgnb._input.from_numpy import NumpyArray, read_array, read_array_like
 from fastgnb._input.from_scipy import SparseMatrix
 from fastgnb._input.sources import ColumnType, Source
 
 _Reader: TypeAlias = Callable[[Any], Source]
-_T = TypeVar("_T")
 # A program may make a class for each query, and those must not pile up.
 MOST_TYPES = 256
 _readers_by_type: dict[type, _Reader | None] = {}
@@ -27,15 +26,15 @@ _readers_by_type: dict[type, _Reader | None] = {}
 FOREIGN_TYPES = (ColumnType.DURATIONS, ColumnType.TIMES, ColumnType.OTHER)
 
 
-def open_source(data: Any, read_sequence: Callable[[Any], _T]) -> Source | _T:
-    """The data as a source. What a list or another sequence holds is for the caller to say."""
+def open_source(data: Any) -> Source | None:
+    """The data as a source. None for a list or another sequence, which the caller has to read."""
     try:
         reader = _readers_by_type[type(data)]
     except KeyError:
         if len(_readers_by_type) >= MOST_TYPES:
             _readers_by_type.clear()
         reader = _readers_by_type[type(data)] = _choose_reader(data)
-    return read_sequence(data) if reader is None else reader(data)
+    return None if reader is None else reader(data)
 
 
 def _choose_reader(data: Any) -> _Reader | None:
@@ -47,7 +46,9 @@ def _choose_reader(data: Any) -> _Reader | None:
     if isinstance(data, Sequence) and not isinstance(data, str | bytes | memoryview):
         return None
     if unwrapped(data) is not data:
-        return lambda wrapper: open_source(unwrapped(wrapper), read_array_like)
+        return lambda wrapper: (
+            open_source(unwrapped(wrapper)) or read_array_like(unwrapped(wrapper))
+        )
     if is_instance(data, "pandas", "DataFrame"):
         return from_pandas.PandasFrame
     if is_instance(data, "pandas", "Series", "Index") or is_instance(
@@ -84,12 +85,13 @@ def _read_vector(read: _Reader, data: Any) -> Source:
     return read_array_like(data) if is_foreign and hasattr(type(data), "__array__") else source
 
 
-def open_vector(data: Any) -> tuple[tuple[Any, ...], ColumnType, Column | None]:
+def open_vector(data: Any) -> tuple[tuple[Any, ...], ColumnType, InputColumn | None]:
     """The shape of labels or weights, and their column; or None if they have several."""
-    source = open_source(data, _read_items)
+    source = open_source(data) or _read_items(data)
     shape = source.shape
     if shape[1:] == (1,):
-        source = open_source(source.split([0], [])[1][0], _read_items)
+        (column,) = source.split([0], [])[1]
+        source = open_source(column) or _read_items(column)
     if len(source.shape) > 1:
         return shape, ColumnType.OTHER, None
     return shape, *source.as_column()

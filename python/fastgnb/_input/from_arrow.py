@@ -10,7 +10,7 @@ from typing import Any
 
 from fastgnb._core.arrow import ArrowColumn, ArrowStream, ArrowType
 from fastgnb._core.values import is_instance
-from fastgnb._input.columns import Column, gaps, joined
+from fastgnb._input.columns import InputColumn, gaps, joined
 from fastgnb._input.sources import (
     BLOCK_VALUES,
     Block,
@@ -41,7 +41,7 @@ def type_of_arrow(kind: ArrowType) -> ColumnType:
     )
 
 
-def read_column(stream: ArrowStream) -> tuple[ColumnType, Column]:
+def read_column(stream: ArrowStream) -> tuple[ColumnType, InputColumn]:
     """All of an exported column."""
     if stream.names is not None:
         return ColumnType.OTHER, gaps(sum(len(batch[0]) for batch in stream if batch))
@@ -115,7 +115,7 @@ class ArrowTable(Source):
             rest.shape = self.shape[0], len(others)
         return rest, vectors
 
-    def batches(self) -> Iterator[Sequence[Column]]:
+    def batches(self) -> Iterator[Sequence[InputColumn]]:
         for part in self.parts(4 * BLOCK_VALUES):
             yield from part.batches()
 

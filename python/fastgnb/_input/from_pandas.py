@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgnb._core.arrow import ArrowStream
 from fastgnb._core.blocks import DenseBlock, is_readable
-from fastgnb._input.columns import Column, Encoded, Factorized
+from fastgnb._input.columns import Encoded, Factorized, InputColumn
 from fastgnb._input.from_arrow import read_column
 from fastgnb._input.names import column_names
 from fastgnb._input.sources import (
@@ -122,7 +122,7 @@ def read_series(series: Any) -> Source:
     return Columns.vector(*_read(series))
 
 
-def _read(series: Any) -> tuple[ColumnType, Column]:
+def _read(series: Any) -> tuple[ColumnType, InputColumn]:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return type_of(dtype), series.values

@@ -13,7 +13,7 @@ from typing import Any
 from fastgnb._core.arrow import ArrowStream, ArrowType
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.values import as_objects, matrix_from_lists
-from fastgnb._input.columns import Column, Encoded, joined
+from fastgnb._input.columns import Encoded, InputColumn, joined
 from fastgnb._input.from_arrow import ArrowTable, read_arrow, read_column, type_of_arrow
 from fastgnb._input.sources import Columns, ColumnType, InPlace, Source, map_distinct, one_block
 from fastgnb._types import Array
@@ -94,7 +94,7 @@ def read_series(series: Any) -> Source:
     return read_arrow(series) if is_table else Columns.vector(*_read(series))
 
 
-def _read(series: Any) -> tuple[ColumnType, Column]:
+def _read(series: Any) -> tuple[ColumnType, InputColumn]:
     dtype = series.dtype
     name = type(dtype).__name__
     if name in _PLAIN_TYPES:

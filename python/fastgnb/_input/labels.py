@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastgnb._core.values import Classes, as_objects, is_instance, is_missing, number_sorted, plain
+from fastgnb._core.blocks import Labels
+from fastgnb._core.values import Classes, as_objects, is_instance, is_missing, number_labels, plain
 from fastgnb._errors import DataConversionWarning, sklearns_if_loaded, warn
-from fastgnb._input.columns import Column, Numbered, as_list
+from fastgnb._input.columns import InputColumn, Numbered, as_list
 from fastgnb._input.containers import FOREIGN_TYPES, open_vector
 from fastgnb._threads import threads_for
 from fastgnb._types import Array
@@ -18,17 +19,9 @@ MOST_CLASSES = 1_000_000
 MISSING_LABEL = "Input y contains NaN or another missing value. Every row needs a label."
 
 
-class Labels(NamedTuple):
-    """Row i has the label `classes[positions[codes[i]]]`."""
-
-    classes: Array
-    positions: Array
-    codes: Array
-
-
 def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
     if type(y) is np.ndarray and y.ndim == 1:
-        return _number(y)
+        return _number_array(y)
     if y is None:
         raise ValueError(f"{estimator} requires y to be passed, but the target y is None.")
     if type(y) is Labels:
@@ -41,9 +34,11 @@ def read_labels(y: Any, estimator: str = "GaussianNB") -> Labels:
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead.",
             sklearns_if_loaded(DataConversionWarning),
         )
-    if not isinstance(column, np.ndarray) and kind in FOREIGN_TYPES:
+    if isinstance(column, np.ndarray):
+        return _number_array(column, is_list=isinstance(y, Sequence))
+    if kind in FOREIGN_TYPES:
         raise ValueError(f"Labels from a stream cannot be {kind}. Cast them to numbers or text.")
-    return _number(column, is_list=isinstance(y, Sequence))
+    return _number_objects(column, is_list=False)
 
 
 def read_label(y: Any) -> Labels:
@@ -55,51 +50,48 @@ def read_label(y: Any) -> Labels:
     return Labels(as_classes([y]), np.zeros(1, np.intp), np.zeros(1, np.int32))
 
 
-def _number(column: Column, is_list: bool = False) -> Labels:
+def _number_array(y: Array, is_list: bool = False) -> Labels:
     """The classes keep an array's type. Those of a list get the most natural one."""
-    if isinstance(column, np.ndarray):
-        # Such labels are all valid, and distinct where their bytes are.
-        if column.dtype.kind in "iuUS":
-            if found := number_sorted(column, MOST_CLASSES, threads_for(len(column))):
-                return Labels(*found)
-            raise _too_many_classes()
-        column = _comparable(column)
+    kind = y.dtype.kind
+    if kind in "OT":
+        if kind == "O" and len(y) and not isinstance(y[0], np.generic) and plain(y[0]) is not y[0]:
+            # Scalar tensors and the like are not equal by value until they are unwrapped.
+            y = as_objects(list(map(plain, y)))
+        return _number_objects(y, is_list)
+    if kind not in "iubfUSMm":
+        complex_note = " Complex data not supported." if kind == "c" else ""
+        raise ValueError(f"Unknown label type: {y.dtype}.{complex_note}")
+    labels = number_labels(y, MOST_CLASSES, threads_for(len(y)))
+    if kind in "fMm":
+        _check_labels(y if labels is None else labels.classes, y)
+    if labels is None:
+        raise _too_many_classes()
+    return labels
+
+
+def _number_objects(column: InputColumn, is_list: bool) -> Labels:
+    """For labels that are compared as Python objects."""
     numbered = Numbered([column], MOST_CLASSES)
-    rows = numbered.examples(0)
     try:
-        if isinstance(column, np.ndarray) and not column.dtype.hasobject:
-            _check_labels(distinct := column[rows])
-        else:
-            distinct = (as_classes if is_list else _as_object_classes)(numbered.distinct(0))
+        distinct = (as_classes if is_list else _as_object_classes)(numbered.distinct(0))
     except ValueError:
         missing = [is_missing(plain(label)) for label in numbered.distinct(0)]
         if any(missing):
-            raise ValueError(f"{MISSING_LABEL} Row {rows[missing].min()} has none.") from None
+            raise _missing_label(numbered.examples(0)[missing].min()) from None
         raise
     if len(distinct) > MOST_CLASSES:
         raise _too_many_classes()
     codes = numbered.finish()[0]
     if not isinstance(column, np.ndarray):
         if len(codes) and codes.min() < 0:
-            raise ValueError(f"{MISSING_LABEL} Row {codes.argmin()} has none.")
+            raise _missing_label(codes.argmin())
         if column.dtype is not None and np.dtype(column.dtype).kind in "biuf":
             distinct = distinct.astype(column.dtype)
     return Labels(*_sort_labels(distinct), codes)
 
 
-def _comparable(y: Array) -> Array:
-    if y.dtype.kind not in "bfMmOT":
-        complex_note = " Complex data not supported." if y.dtype.kind == "c" else ""
-        raise ValueError(f"Unknown label type: {y.dtype}.{complex_note}")
-    if (
-        y.dtype.kind == "O"
-        and len(y)
-        and not isinstance(y[0], np.generic)
-        and plain(y[0]) is not y[0]
-    ):
-        # Scalar tensors and the like are not equal by value until they are unwrapped.
-        return as_objects(list(map(plain, y)))
-    return y
+def _missing_label(row: object) -> ValueError:
+    return ValueError(f"{MISSING_LABEL} Row {row} has none.")
 
 
 def _too_many_classes() -> ValueError:
@@ -114,10 +106,11 @@ def _as_object_classes(values: list[Any]) -> Array:
     return classes.astype(object) if classes.dtype.kind in "US" else classes
 
 
-def _check_labels(labels: Array) -> None:
+def _check_labels(labels: Array, y: Array | None = None) -> None:
+    """If they are the distinct labels of `y`, an error can name the row."""
     kind = labels.dtype.kind
     if kind in "fMm" and np.count_nonzero(np.isnan(labels)):
-        raise ValueError(MISSING_LABEL)
+        raise ValueError(MISSING_LABEL) if y is None else _missing_label(np.isnan(y).argmax())
     if kind == "f" and np.count_nonzero(np.isinf(labels)):
         raise ValueError("Input y contains infinity.")
     if kind == "f" and np.count_nonzero(labels != labels.round()):

@@ -47,7 +47,9 @@ def are_positions(names: tuple[Any, ...]) -> bool:
     return not names or (names[0] == 0 and names == tuple(range(len(names))))
 
 
-def match_columns(source: Source, known: Schema, options: ReadOptions, is_row: bool) -> Source:
+def match_columns(
+    source: Source, known: Schema, options: ReadOptions, learning: bool, is_row: bool
+) -> Source:
     """The model's features in a table. GaussianNB keeps to scikit-learn's errors and warnings."""
     given = source.names
     if given == known.names and given is not None:
@@ -58,12 +60,12 @@ def match_columns(source: Source, known: Schema, options: ReadOptions, is_row: b
         check_count(known, source.shape[1], options.estimator)
         return source
     if is_row or options.open_features:
-        names = names_to_read(given, known, options)
+        names = names_to_read(given, known, options, learning)
         fits = options.open_features or set(given) <= set(names) or set(names) <= set(given)
     else:
         names = known.names or tuple(range(known.n_features))
-        has_all = set(names) == set(given) if options.learning else set(names) <= set(given)
-        fits = options.mixed and has_all
+        has_all = set(names) == set(given) if learning else set(names) <= set(given)
+        fits = options.is_mixed and has_all
     if not fits:
         raise names_error(names, given)
     return _selected(source, given, names)
@@ -92,7 +94,7 @@ def _warn_if_one_has_names(given: tuple[Any, ...] | None, known: Schema, estimat
 
 
 def names_to_read(
-    given: tuple[Any, ...], known: Schema | None, options: ReadOptions
+    given: tuple[Any, ...], known: Schema | None, options: ReadOptions, learning: bool
 ) -> tuple[Any, ...]:
     """The name to look up for each feature, in rows that have the given names, or some of them."""
     positions = tuple(range(len(given) if known is None else known.n_features))
@@ -103,7 +105,7 @@ def names_to_read(
         raise ValueError("The row goes by feature name, but the model's feature names repeat.")
     if options.open_features:
         old = set(names)
-        return (*names, *(_plain_name(n) for n in given if options.learning and n not in old))
+        return (*names, *(_plain_name(n) for n in given if learning and n not in old))
     if known.names is None and not set(given) <= set(positions):
         raise ValueError(
             "The row goes by feature name, but the model was fitted without feature names. "
@@ -142,7 +144,7 @@ def refuse_saved_index(names: tuple[Any, ...], options: ReadOptions) -> None:
             "index=False to itertuples or to_records. If it is a real column, rename it."
         )
     found = _SAVED_INDEX.intersection(names)
-    if options.mixed and names[0] in _CSV_INDEX:
+    if options.is_mixed and names[0] in _CSV_INDEX:
         found = frozenset(names[:1])
     if found:
         raise ValueError(

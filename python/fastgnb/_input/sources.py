@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from fastgnb._core.blocks import DenseBlock, SparseBlock, is_readable
-from fastgnb._input.columns import Column, gaps, values_at
+from fastgnb._input.columns import InputColumn, gaps, values_at
 from fastgnb._types import Array
 
 # What needs converting is converted this many values at a time.
@@ -17,18 +18,23 @@ BLOCK_VALUES = 2**19
 _T = TypeVar("_T")
 
 
-class ReadOptions(NamedTuple):
-    """How to read X."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReadOptions:
+    """The settings that decide how X is read."""
 
-    estimator: str = "GaussianNB"  # for messages
-    learning: bool = False
-    mixed: bool = False  # features have kinds, and columns go by name in any order
+    estimator: str
+    open_features: bool  # as in river: an unknown name is a new feature, or ignored in predicting
     categorical_features: tuple[str | int, ...] | None = None
-    open_features: bool = False  # unknown names are new features, or ignored in predicting
     mask_length: int | None = None  # if categorical_features was given as booleans
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether features have kinds, and columns go by name in any order."""
+        return self.estimator == "MixedNB"
 
-class Block(NamedTuple):
+
+@dataclass(slots=True)
+class Block:
     """Some consecutive rows, in the form that the kernels read. Its memory is never reused."""
 
     first_row: int
@@ -114,7 +120,7 @@ class Source:
         """Whether the types say so. A reader may say no where it is costly to tell."""
         return NUMBER_TYPES.issuperset(self.types())
 
-    def batches(self) -> Iterable[Sequence[Column]]:
+    def batches(self) -> Iterable[Sequence[InputColumn]]:
         """The columns, for one run of rows after another. No run is empty."""
         return self.columns().batches()
 
@@ -130,7 +136,7 @@ class Source:
         if it can, since a subclass's methods may get them."""
         return self.columns().split(taken, others)
 
-    def as_column(self) -> tuple[ColumnType, Column]:
+    def as_column(self) -> tuple[ColumnType, InputColumn]:
         """A vector's type and values."""
         vector = self.columns()
         return vector.types()[0], vector.values[0]
@@ -156,7 +162,7 @@ class Columns(Source):
         self.names, self.shape, self._types, self.values = names, shape, types, values
 
     @staticmethod
-    def vector(kind: ColumnType, column: Column) -> Columns:
+    def vector(kind: ColumnType, column: InputColumn) -> Columns:
         return Columns(None, (len(column),), [kind], [column])
 
     def columns(self) -> Columns:
@@ -165,7 +171,7 @@ class Columns(Source):
     def types(self) -> Sequence[ColumnType]:
         return self._types
 
-    def batches(self) -> Iterable[Sequence[Column]]:
+    def batches(self) -> Iterable[Sequence[InputColumn]]:
         return [self.values] if self.shape[0] != 0 else []
 
     def in_place(self) -> InPlace | None:
@@ -194,7 +200,7 @@ class WithGaps(Source):
     def types(self) -> Sequence[ColumnType]:
         return self._lined_up(self._source.types(), ColumnType.GAPS)
 
-    def batches(self) -> Iterator[Sequence[Column]]:
+    def batches(self) -> Iterator[Sequence[InputColumn]]:
         for batch in self._source.batches():
             yield self._lined_up(batch, gaps(len(batch[0])))
 

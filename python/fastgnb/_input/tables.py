@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastgnb._core.rows import LEVEL, NUMBER, UNDECIDED, Schema, has_records, names_in
 from fastgnb._core.values import Levels, is_category, is_gap, matrix_from_lists, plain
 from fastgnb._input.blocks import check_types, count_levels, make_blocks
-from fastgnb._input.columns import Column, values_at
+from fastgnb._input.columns import InputColumn, values_at
 from fastgnb._input.containers import open_source
 from fastgnb._input.from_numpy import NumpyArray, read_lists
 from fastgnb._input.from_records import Records
@@ -35,7 +36,8 @@ _KINDS = {
 _VALUES_PER_LOOK = 256
 
 
-class Table(NamedTuple):
+@dataclass(slots=True)
+class InputTable:
     """X, as far as its shape and types tell. Its values are read by `blocks`, which runs once.
 
     In learning, the schema's levels are new, and fill as the blocks are read.
@@ -49,29 +51,29 @@ class Table(NamedTuple):
     count_levels: Callable[[], int] = int
 
 
-def read_table(X: Any, known: Schema | None, options: ReadOptions) -> Table:
+def read_table(X: Any, known: Schema | None, options: ReadOptions, learning: bool) -> InputTable:
     """X's features, in the order of the known ones if there are any.
 
     In predicting, the table's schema is `known`. In learning, it has the same features, with any
     undecided ones given a kind, and with new levels.
     """
-    source = open_source(X, lambda rows: _open_rows(rows, known, options))
+    source = open_source(X) or _open_rows(X, known, options)
     if isinstance(source, Source) and len(source.shape) != 2:
         if not isinstance(X, Real):
             raise _dimensions_error(X, source.shape)
         source = NumpyArray(np.array([[X]]))
-    return _as_table(source, known, options, False)
+    return _as_table(source, known, options, learning, False)
 
 
-def read_row(x: Any, known: Schema | None, options: ReadOptions) -> Table:
+def read_one_row(x: Any, known: Schema | None, options: ReadOptions, learning: bool) -> InputTable:
     """As `read_table`, for one row. Its names may come in any order, and absent ones are gaps."""
-    table = _as_table(_open_row(x, known, options), known, options, True)
+    table = _as_table(_open_row(x, known, options), known, options, learning, True)
     n_rows = table.n_rows
     if n_rows is None:
         blocks, n_rows = [], 0
         for block in table.blocks():
             blocks, n_rows = [block], n_rows + len(block.numbers)
-        table = table._replace(n_rows=n_rows, blocks=lambda: blocks)
+        table.n_rows, table.blocks = n_rows, blocks.copy
     if n_rows != 1:
         raise ValueError(f"x must be one row, but it has {n_rows}.")
     return table
@@ -84,7 +86,7 @@ def _open_rows(rows: Sequence[Any], known: Schema | None, options: ReadOptions) 
     if known is not None:
         has_only_numbers = known.has_only_numbers
     else:
-        has_only_numbers = not options.mixed or (
+        has_only_numbers = not options.is_mixed or (
             not options.categorical_features and _starts_with_numbers(rows)
         )
     if has_only_numbers and (matrix := matrix_from_lists(rows)) is not None:
@@ -108,7 +110,7 @@ def _open_row(x: Any, known: Schema | None, options: ReadOptions) -> Source | Re
 
     if names_in(x) is not None:
         return Records([x])
-    source = open_source(x, open_values)
+    source = open_source(x) or open_values(x)
     if not isinstance(source, Source) or len(source.shape) == 2:
         return source
     if len(source.shape) != 1 and not isinstance(x, Real):
@@ -143,30 +145,29 @@ def check_not_empty(n_rows: int | None, n_features: int) -> None:
 
 
 def _as_table(
-    data: Source | Records, known: Schema | None, options: ReadOptions, is_row: bool
-) -> Table:
+    data: Source | Records, known: Schema | None, options: ReadOptions, learning: bool, is_row: bool
+) -> InputTable:
     if isinstance(data, Source):
         source = data
     else:
         # The first row shows whether the keys are positions. Only new names need all rows.
-        may_be_new = not (known and known.names) or (options.open_features and options.learning)
-        names = names_to_read(data.names(None if may_be_new else 1), known, options)
+        may_be_new = not (known and known.names) or (options.open_features and learning)
+        names = names_to_read(data.names(None if may_be_new else 1), known, options, learning)
         source = data.select(names, options.open_features)
     n_rows, n_columns = source.shape
     if n_columns == 0:
         if n_rows != 0:
             check_not_empty(n_rows, 0)
-        return Table(known or Schema(0), 0, False, list)
+        return InputTable(known or Schema(0), 0, False, list)
     if known is not None and source is data:
-        source = match_columns(source, known, options, is_row)
+        source = match_columns(source, known, options, learning, is_row)
 
-    is_learning = options.learning or known is None
-    schema = _schema_to_learn(source, known, options) if known is None or is_learning else known
+    schema = _schema_to_learn(source, known, options) if learning or known is None else known
     if schema.has_only_numbers and (in_place := source.in_place()) is not None:
-        return Table(schema, n_rows, in_place[1], in_place[0])
+        return InputTable(schema, n_rows, in_place[1], in_place[0])
     is_float32 = check_types(source, schema)
-    blocks = partial(make_blocks, source, schema, is_learning)
-    return Table(schema, n_rows, is_float32, blocks, partial(count_levels, source, schema))
+    blocks = partial(make_blocks, source, schema, learning)
+    return InputTable(schema, n_rows, is_float32, blocks, partial(count_levels, source, schema))
 
 
 def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions) -> Schema:
@@ -180,7 +181,7 @@ def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions)
         names = None
     elif names is not None:
         refuse_saved_index(names, options)
-    if not options.mixed:
+    if not options.is_mixed:
         return Schema(n_features, names)
 
     declared = listed_positions(names, n_features, options)
@@ -235,7 +236,7 @@ def _types_of_objects(source: Source, positions: list[int]) -> dict[int, ColumnT
     return types
 
 
-def _values(column: Column) -> Iterable[object]:
+def _values(column: InputColumn) -> Iterable[object]:
     if isinstance(column, np.ndarray):
         return column
     looks = np.array_split(np.arange(len(column)), 1 + len(column) // _VALUES_PER_LOOK)

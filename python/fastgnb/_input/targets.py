@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.arrow import concatenate
+from fastgnb._core.blocks import Labels
 from fastgnb._core.rows import has_records
 from fastgnb._core.values import is_gap, is_instance, shown
 from fastgnb._errors import warn
-from fastgnb._input.columns import Column, NotNumbers, as_float64, as_numbers
+from fastgnb._input.columns import InputColumn, NotNumbers, as_float64, as_numbers
 from fastgnb._input.containers import (
     FOREIGN_TYPES,
     is_relation,
@@ -21,20 +22,23 @@ from fastgnb._input.containers import (
 )
 from fastgnb._input.from_arrow import ArrowTable
 from fastgnb._input.from_records import Records
-from fastgnb._input.labels import MISSING_LABEL, Labels, read_labels
+from fastgnb._input.labels import MISSING_LABEL, read_labels
 from fastgnb._input.sources import ColumnType, Source
 from fastgnb._types import Array
 
 # Enough that learning a part of a stream takes longer than merging its model: 32 MB of doubles.
 PART_VALUES = 2**22
 _MOST_LISTED = 20
+_UNINDEXED = (np.ndarray, list)
 # Sorting or shuffling shows in this many rows of an index, and comparing all would slow a fit.
 _COMPARED_ROWS = 64
 
 
 def take_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     """If y or sample_weight names a column, take it out of X, without copying the others."""
-    check_pairing(X, y=y, sample_weight=sample_weight)
+    check_pairing(X, y, "y")
+    if sample_weight is not None:
+        check_pairing(X, sample_weight, "sample_weight")
     if not (isinstance(y, str) or isinstance(sample_weight, str)):
         return X, y, sample_weight
     rest, taken = take_columns(X, [name for name in (y, sample_weight) if isinstance(name, str)])
@@ -46,29 +50,24 @@ def take_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
 def parts_of_stream(X: Any, sample_weight: Any) -> Iterable[Any] | None:
     """A stream that brings its own labels and weights, a part at a time. None for any other X."""
     if sample_weight is None or isinstance(sample_weight, str):
-        source = open_source(X, Records)
+        source = open_source(X)
         if isinstance(source, ArrowTable) and source.shape[0] is None:
             return source.parts(PART_VALUES)
     return None
 
 
-def check_pairing(X: Any, **vectors: Any) -> None:
-    """Refuse vectors that may not be in the order of X's rows, and warn if an index says so."""
-    for name, vector in vectors.items():
-        if vector is None or (type(X) is np.ndarray and type(vector) in (np.ndarray, list)):
-            continue
-        is_apart = not (isinstance(vector, str) or np.isscalar(vector))
-        if is_relation(unwrapped(vector)) or (is_apart and is_relation(unwrapped(X))):
-            raise ValueError(
-                f"A DuckDB query may give its rows in any order, so X and {name} cannot be paired "
-                f"by position. Select both in one query, and pass the column's name as {name}."
-            )
-        if is_instance(X, "pandas", "DataFrame"):
-            _warn_if_reordered(X, vector, name)
-
-
-def _warn_if_reordered(frame: Any, vector: Any, name: str) -> None:
-    if is_instance(vector, "pandas", "Series") and _is_reordered(frame.index, vector.index):
+def check_pairing(X: Any, vector: Any, name: str) -> None:
+    """Refuse a vector that may not be in the order of X's rows, and warn if an index says so."""
+    if vector is None or (type(X) is np.ndarray and type(vector) in _UNINDEXED):
+        return
+    is_apart = not (isinstance(vector, str) or np.isscalar(vector))
+    if is_relation(unwrapped(vector)) or (is_apart and is_relation(unwrapped(X))):
+        raise ValueError(
+            f"A DuckDB query may give its rows in any order, so X and {name} cannot be paired "
+            f"by position. Select both in one query, and pass the column's name as {name}."
+        )
+    have_indexes = is_instance(X, "pandas", "DataFrame") and is_instance(vector, "pandas", "Series")
+    if have_indexes and _is_reordered(X.index, vector.index):
         warn(
             f"X and {name} have the same index in different orders, but rows are paired by "
             f"position. Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy()."
@@ -107,7 +106,7 @@ def read_label_column(column: Any) -> Labels | list[Any]:
 def take_columns(X: Any, names: Iterable[str]) -> tuple[Any, dict[str, Any]]:
     """The rest of X, and the named columns. A stream is read to its end."""
     names = tuple(dict.fromkeys(names))
-    source = open_source(X, lambda rows: rows if isinstance(rows, Records) else Records(rows))
+    source = open_source(X) or (X if isinstance(X, Records) else Records(X))
     if isinstance(source, Records) and len(source) == 0:
         return [], {name: [] for name in names}
     if isinstance(source, Records) and (source is X or has_records(X)):
@@ -160,7 +159,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def _as_floats(kind: ColumnType, column: Column) -> Array:
+def _as_floats(kind: ColumnType, column: InputColumn) -> Array:
     if kind in FOREIGN_TYPES or kind is ColumnType.COMPLEX:
         raise ValueError(f"sample_weight must hold real numbers, but it has {kind}.")
     try:

@@ -11,7 +11,7 @@ import numpy as np
 from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.scorer import LevelCosts, Scorer
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._input import Block, Table, as_classes, check_not_empty, is_lazy, locate
+from fastgnb._input import Block, InputTable, as_classes, check_not_empty, is_lazy, locate
 from fastgnb._model.estimates import can_win
 from fastgnb._model.learn import dense_parts
 from fastgnb._model.predict import LABEL, LOG_PROBA, predict_block, read_query
@@ -165,7 +165,7 @@ def contributions(snapshot: Snapshot, X: Any, label: Any, versus: Any) -> Array:
     return out
 
 
-def _small_blocks(table: Table, row_size: int) -> Iterator[tuple[Block, Array]]:
+def _small_blocks(table: InputTable, row_size: int) -> Iterator[tuple[Block, Array]]:
     """The table's rows in dense blocks, each with its numbers as an array."""
     step = 1 + TERMS_AT_ONCE // row_size
     for block in table.blocks():

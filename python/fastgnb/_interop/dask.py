@@ -40,7 +40,7 @@ def learn(
     X: Any, y: Any, sample_weight: Any = None, *, known: Schema | None, settings: Settings
 ) -> Model | None:
     """The model of these rows alone, or None if there are none."""
-    read_table(_without_rows(X, y, sample_weight), known, settings.read_options(learning=True))
+    read_table(_without_rows(X, y, sample_weight), known, settings, learning=True)
     learn_rows = partial(learn_batch, known=known and _without_levels(known), settings=settings)
     model: Model | None = _reduce(learn_rows, _combine_models, X, y, sample_weight)
     return model and model._replace(settings=settings)

@@ -61,8 +61,9 @@ class Autologged:
                 # MLflow would gather a Dask collection in memory, and a stream is used up.
                 if all(map(_can_reread, (X, y, sample_weight))):
                     X, y, sample_weight = take_targets(X, y, sample_weight)
-                    classes, positions, codes = read_labels(y)
-                    GaussianNB.fit(self, X, classes[positions[codes]], sample_weight)
+                    labels = read_labels(y)
+                    y = labels.classes[labels.positions[labels.codes]]
+                    GaussianNB.fit(self, X, y, sample_weight)
             finally:
                 _logging.reset(token)
             return self

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from fastgnb._input import (
     UNDECIDED,
     Block,
     Classes,
+    InputTable,
     Labels,
     Schema,
-    Table,
     bad_value_error,
     check_not_empty,
     listed_positions,
     parts_of_stream,
     read_label,
     read_labels,
-    read_row,
+    read_one_row,
     read_table,
     read_weights,
     take_targets,
@@ -40,27 +40,12 @@ from fastgnb._model.model import (
 from fastgnb._model.schemas import new_schema
 from fastgnb._model.settings import Settings
 from fastgnb._threads import threads_for
-from fastgnb._types import Array
 
 # Bins are found for this many values at a time.
 CONVERTED_VALUES = 2**19
 # A level's own memory is that of so many counts.
 LEVEL_COST_IN_COUNTS = 8
 GAP_ADVICE = 'Fill it in, or train with missing="ignore" to skip such gaps.'
-
-
-class Targets(NamedTuple):
-    """Row i of a block has the class `classes[codes[i]]` and the weight `weights[i]`."""
-
-    codes: Array
-    classes: Array
-    weights: Array | None
-
-    def of_rows(self, start: int, stop: int) -> Targets:
-        if start == 0 and stop == len(self.codes):
-            return self
-        weights = None if self.weights is None else self.weights[start:stop]
-        return Targets(self.codes[start:stop], self.classes, weights)
 
 
 def learn_batch(
@@ -70,10 +55,10 @@ def learn_batch(
     if isinstance(y, str) and (parts := parts_of_stream(X, sample_weight)) is not None:
         return _learn_stream(parts, y, sample_weight, known, settings)
     X, y, sample_weight = take_targets(X, y, sample_weight)
-    if (batch := read_batch(X, y, sample_weight, known=known, settings=settings)) is None:
+    if has_no_rows(y) and has_no_rows(X):
         return None
-    table, labels, weights = batch
-    return learn_table(table, labels, weights, known, settings)
+    table, labels = read_batch(X, y, sample_weight, known, settings)
+    return learn_table(table, labels, known, settings)
 
 
 def _learn_stream(
@@ -93,26 +78,25 @@ def _learn_stream(
 
 
 def read_batch(
-    X: Any, y: Any, sample_weight: Any, *, known: Schema | None, settings: Settings
-) -> tuple[Table, Labels, Array | None] | None:
-    if has_no_rows(y) and has_no_rows(X):
-        return None
-    table = read_table(X, known, settings.read_options(learning=True))
-    if table.n_rows is not None:
-        check_not_empty(table.n_rows, table.schema.n_features)
+    X: Any, y: Any, sample_weight: Any, known: Schema | None, settings: Settings
+) -> tuple[InputTable, Labels]:
+    table = read_table(X, known, settings, learning=True)
+    if table.n_rows == 0:
+        check_not_empty(0, table.schema.n_features)
     labels = read_labels(y, settings.estimator)
-    n_labels = len(labels.codes)
-    check_lengths(table.n_rows, n_labels)
-    return table, labels, read_weights(sample_weight, n_labels)
+    check_lengths(table.n_rows, len(labels))
+    if sample_weight is not None:
+        labels = labels.weighted(read_weights(sample_weight, len(labels)))
+    return table, labels
 
 
-def learn_row(x: Any, y: Any, w: Any, *, known: Schema | None, settings: Settings) -> Model:
+def learn_one_row(x: Any, y: Any, w: Any, *, known: Schema | None, settings: Settings) -> Model:
     if np.ndim(w) > 0:
         raise ValueError(f"learn_one takes one weight, but w has shape {np.shape(w)}.")
     label = read_label(y)
-    table = read_row(x, known, settings.read_options(learning=True))
+    table = read_one_row(x, known, settings, learning=True)
     check_not_empty(1, table.schema.n_features)
-    return learn_table(table, label, read_weights([w], 1), known, settings)
+    return learn_table(table, label.weighted(read_weights([w], 1)), known, settings)
 
 
 def has_no_rows(data: Any) -> bool:
@@ -135,13 +119,13 @@ def check_lengths(n_rows: int | None, n_labels: int) -> None:
 
 
 def learn_table(
-    table: Table, labels: Labels, weights: Array | None, known: Schema | None, settings: Settings
+    table: InputTable, labels: Labels, known: Schema | None, settings: Settings
 ) -> Model:
-    schema, n_labels, n_rows = table.schema, len(labels.codes), 0
+    schema, n_labels, n_rows = table.schema, len(labels), 0
     model = Model.empty(Classes(labels.classes), schema, settings)
     statistics = model.statistics
     statistics.is_float32, statistics.n_rows = table.is_float32, n_labels
-    targets, is_sized = Targets(labels.codes, labels.positions, weights), not schema.levels
+    is_sized = not schema.levels
     for block in table.blocks():
         n_rows = block.first_row + len(block.numbers)
         if n_rows > n_labels:
@@ -152,9 +136,10 @@ def learn_table(
         if not is_sized and _may_outgrow(model, n_labels):
             check_size(len(model.classes), table.count_levels(), "levels")
             is_sized = True
-        learn_block(model, block, targets.of_rows(block.first_row, n_rows))
-    check_lengths(n_rows, n_labels)
-    check_not_empty(n_rows, schema.n_features)
+        learn_block(model, block, labels.of_rows(block.first_row, n_rows))
+    if table.n_rows is None:
+        check_lengths(n_rows, n_labels)
+        check_not_empty(n_rows, schema.n_features)
     return model if schema.kinds is None else _without_unseen_kinds(model, known)
 
 
@@ -165,14 +150,13 @@ def _may_outgrow(model: Model, n_rows: int) -> bool:
     return is_large and (n_rows > MOST_LEVELS or n_rows * n_columns * n_classes > MOST_PARAMETERS)
 
 
-def learn_block(model: Model, block: Block, targets: Targets) -> None:
+def learn_block(model: Model, block: Block, labels: Labels) -> None:
     """Add a block in place. An error spoils the model."""
     classes, schema, settings, statistics = model
     numbers, skip_gaps = block.numbers, settings.skip_gaps
     n_threads = threads_for((len(numbers) + len(classes)) * schema.n_features)
-    codes, positions, weights = targets
-    is_fine = statistics.learn_numbers(numbers, codes, positions, weights, skip_gaps, n_threads)
-    if weights is not None:
+    is_fine = statistics.learn_numbers(numbers, labels, skip_gaps, n_threads)
+    if labels.weights is not None:
         check_total_weight(statistics.total_weight())
     if not is_fine or (not skip_gaps and block.has_missing_level()):
         raise bad_value_error(block, schema, skip_gaps, GAP_ADVICE)
@@ -182,18 +166,18 @@ def learn_block(model: Model, block: Block, targets: Targets) -> None:
         categorical = list(statistics.counts[: len(schema.levels)])
         for counts, levels in zip(categorical, schema.levels, strict=True):
             counts.extend(1 + len(levels))
-        count_rows(categorical, block.codes, *targets, n_threads)
+        count_rows(categorical, block.codes, labels, n_threads)
     if statistics.bins is not None:
-        _count_bins(statistics.bins, list(statistics.counts[len(schema.levels) :]), block, targets)
+        _count_bins(statistics.bins, list(statistics.counts[len(schema.levels) :]), block, labels)
 
 
-def _count_bins(bins: Bins, counts: list[Counts], block: Block, targets: Targets) -> None:
+def _count_bins(bins: Bins, counts: list[Counts], block: Block, labels: Labels) -> None:
     step = 1 + CONVERTED_VALUES // len(counts)
     for first_row, numbers in dense_parts(block):
         for start in range(0, len(numbers), step):
             codes = bins.codes(numbers, start, start + step)
             rows = first_row + start, first_row + start + codes.shape[1]
-            count_rows(counts, codes, *targets.of_rows(*rows), threads_for(codes.size))
+            count_rows(counts, codes, labels.of_rows(*rows), threads_for(codes.size))
 
 
 def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
@@ -222,8 +206,8 @@ def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     if not unseen:
         return model
     old = (known and known.kinds) or ()
-    kinds, options = list(schema.kinds), model.settings.read_options(learning=True)
-    listed = listed_positions(schema.names, schema.n_features, options)
+    kinds = list(schema.kinds)
+    listed = listed_positions(schema.names, schema.n_features, model.settings)
     for j in unseen:
         if j not in listed and (j >= len(old) or old[j] == UNDECIDED):
             kinds[j] = UNDECIDED

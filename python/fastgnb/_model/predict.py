@@ -13,12 +13,13 @@ from fastgnb._core.statistics import count_hits
 from fastgnb._input import (
     Block,
     Classes,
-    Table,
+    InputTable,
+    Labels,
     bad_value_error,
     check_not_empty,
     locate,
     read_labels,
-    read_row,
+    read_one_row,
     read_table,
     read_weights,
     take_targets,
@@ -34,12 +35,12 @@ LABEL, PROBA, LOG_PROBA, JOINT, EVIDENCE = MODES
 _VALUES_PER_RESULT, _FEATURES_PER_VALUE = 4, 8
 
 
-def read_query(snapshot: Snapshot, X: Any) -> Table:
-    return read_table(X, snapshot.schema, snapshot.settings.read_options(learning=False))
+def read_query(snapshot: Snapshot, X: Any) -> InputTable:
+    return read_table(X, snapshot.schema, snapshot.settings, learning=False)
 
 
 def read_query_row(snapshot: Snapshot, x: Any) -> Block:
-    (block,) = read_row(x, snapshot.schema, snapshot.settings.read_options(learning=False)).blocks()
+    (block,) = read_one_row(x, snapshot.schema, snapshot.settings, learning=False).blocks()
     return block
 
 
@@ -50,7 +51,7 @@ def numbers_of(row: Block) -> Array:
 
 def row_values(snapshot: Snapshot, x: Any) -> list[Any]:
     """A row's numbers and levels by feature, unseen levels too. A gap is None or NaN."""
-    table = read_row(x, snapshot.schema, snapshot.settings.read_options(learning=True))
+    table = read_one_row(x, snapshot.schema, snapshot.settings, learning=True)
     (block,), schema = table.blocks(), table.schema
     values = np.full(schema.n_features, None, object)
     values[schema.numeric] = numbers_of(block).tolist()
@@ -80,7 +81,7 @@ def empty_result(snapshot: Snapshot, X: Any, mode: int) -> Array:
     return snapshot.classes.array[:0] if mode == LABEL else empty
 
 
-def predict_table(snapshot: Snapshot, table: Table, mode: int, labels: Array) -> Array:
+def predict_table(snapshot: Snapshot, table: InputTable, mode: int, labels: Array) -> Array:
     """The result for all rows. For LABEL, it holds items of `labels`, which has no objects."""
     is_float32 = table.is_float32 and snapshot.is_float32
     if table.n_rows is None:
@@ -90,8 +91,7 @@ def predict_table(snapshot: Snapshot, table: Table, mode: int, labels: Array) ->
             results.append(predict_block(snapshot, block, mode, labels, is_float32))
         if results:
             return np.concatenate(results)
-        table = table._replace(n_rows=0, blocks=list)
-    assert table.n_rows is not None
+        table.n_rows, table.blocks = 0, list
     if not snapshot.settings.is_mixed:  # as scikit-learn does
         check_not_empty(table.n_rows, table.schema.n_features)
     out = snapshot.scorer.new_output(table.n_rows, mode, is_float32, labels)
@@ -171,6 +171,6 @@ def _count_hits(
     if labels.classes.dtype.kind != classes.array.dtype.kind:
         unite([labels.classes, classes.array])  # refuses numbers against text
     positions = locate(labels.classes, classes)[labels.positions]
-    right, total = count_hits(predicted, labels.codes, positions, weights)
+    right, total = count_hits(predicted, Labels(classes.array, positions, labels.codes, weights))
     check_total_weight(total)
     return right, total

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -51,8 +52,6 @@ MOST_STORED_WEIGHT = 1e100
 MOST_FEATURE_WEIGHT = 1e4
 COUNT_MISMATCH = "Number of priors must match number of classes."
 
-# Making a named tuple takes a share of a small call's time.
-_read_options = lru_cache(ReadOptions)
 # Each batch needs its bins, and finding their cuts can take longer than learning it.
 _cached_bins = lru_cache(4)(Bins)
 
@@ -91,11 +90,10 @@ class Curve(NamedTuple):
         return curve | {"bias": self.bias.as_parameter()}
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings(ReadOptions):
     """Checked parameters, and which estimator they belong to."""
 
-    estimator: str
-    open_features: bool  # whether a row may bring new features, as in river
     priors: Keyed | None
     var_smoothing: float
     smoothing: str
@@ -104,17 +102,11 @@ class Settings(NamedTuple):
     calibration: Curve | None
     feature_weights: Keyed | None
     bounds: dict[Any, tuple[float, float]] | None  # an open end is infinite
-    categorical_features: tuple[Any, ...] | None = None
     alpha: float = 1.0
     level_smoothing: str = "laplace"
     bins: dict[Any, tuple[float, ...]] | None = None
-    mask_length: int | None = None  # if categorical_features was given as booleans
     follows_mode: bool = False  # var_smoothing was given as None
     is_exact: bool = False  # rounding counts, as it does in a model stored before format 4
-
-    @property
-    def is_mixed(self) -> bool:
-        return self.estimator == "MixedNB"
 
     @property
     def skip_gaps(self) -> bool:
@@ -127,17 +119,6 @@ class Settings(NamedTuple):
     @property
     def has_positional_priors(self) -> bool:
         return self.priors is not None and self.priors.keys is None
-
-    def read_options(self, *, learning: bool) -> ReadOptions:
-        """How input is to be read."""
-        return _read_options(
-            self.estimator,
-            learning,
-            self.is_mixed,
-            self.categorical_features,
-            self.open_features,
-            self.mask_length,
-        )
 
     def as_parameters(self) -> dict[str, Any]:
         """The parameters in built-in types, as the constructor takes them."""
@@ -326,7 +307,7 @@ def check_settings(
     if checked["var_smoothing"] is None:
         share = POOLED_VAR_SMOOTHING if checked["smoothing"] == "pooled" else DEFAULT_VAR_SMOOTHING
         checked |= {"var_smoothing": share, "follows_mode": True}
-    return Settings(estimator, open_features, **checked)
+    return Settings(estimator=estimator, open_features=open_features, **checked)
 
 
 def _number(value: Any, least: float, most: float) -> float:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -184,7 +185,7 @@ def apply_settings(state: State, settings: Settings) -> None:
     with state.lock:
         if (model := _starting_model(state)) is not None:
             if model.settings.is_exact:
-                settings = settings._replace(is_exact=True)
+                settings = replace(settings, is_exact=True)
             absorb(state, model.empty_like(model.classes.array)._replace(settings=settings))
 
 

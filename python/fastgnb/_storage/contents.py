@@ -6,6 +6,7 @@ These contents are only built-in types and arrays, never compiled objects.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
         raise ValueError('"float32", "decayed" and "exact" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
-    settings = settings._replace(is_exact=learnt["exact"])
+    settings = replace(settings, is_exact=learnt["exact"])
     model = Model.empty(classes, _schema_from(learnt, settings), settings)
     statistics = model.statistics
     (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags[:2], n_rows

@@ -7,6 +7,7 @@ in float32, which is several times quicker than asking each split's model for it
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -42,7 +43,7 @@ class FeatureCosts:
         self._folds, self._fine, whole = folds, fine or {}, folds.plan.data.whole
         schema, settings = whole.schema, whole.settings
         if fine is not None:
-            settings = settings._replace(bins=by_key(schema, {j: b.edges for j, b in fine.items()}))
+            settings = replace(settings, bins=by_key(schema, {j: b.edges for j, b in fine.items()}))
         self._schema, self._settings, self._models = schema, settings, folds.learn(settings)
         # A class that a split cannot predict gets the costs of one that it can.
         wins = folds.can_win[:, [span.start for span in folds.spans]].T

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from fastgnb._core.blocks import DenseBlock, SparseBlock
 from fastgnb._input import (
     Block,
+    Labels,
     Schema,
     check_pairing,
     has_numbered_columns,
@@ -20,9 +22,9 @@ from fastgnb._input import (
     take_targets,
 )
 from fastgnb._model.learn import (
-    Targets,
     check_lengths,
     dense_parts,
+    has_no_rows,
     learn_block,
     learn_table,
     no_rows_error,
@@ -42,14 +44,14 @@ class Data:
     """X as blocks, each row's class, weight and group, and the model of all the rows."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any, settings: Settings) -> None:
-        check_pairing(X, groups=groups)
+        check_pairing(X, groups, "groups")
         features, y, sample_weight = take_targets(X, y, sample_weight)
         if isinstance(groups, str):
             features, taken = take_columns(features, [groups])
             groups = taken[groups]
-        if (batch := read_batch(features, y, sample_weight, known=None, settings=settings)) is None:
+        if has_no_rows(y) and has_no_rows(features):
             raise no_rows_error(features)
-        table, labels, weights = batch
+        table, labels = read_batch(features, y, sample_weight, None, settings)
         if len(labels.classes) > MOST_CLASSES:
             raise ValueError(
                 f"TunedNB takes at most {MOST_CLASSES:,} classes, but y has "
@@ -57,12 +59,12 @@ class Data:
                 "of fewer classes."
             )
         self._blocks = blocks = list(table.blocks())
-        self._batch = table._replace(blocks=lambda: blocks), labels, weights
+        self._batch = replace(table, blocks=blocks.copy), labels
         self.schema, self.whole = table.schema, learn_table(*self._batch, None, settings)
         require_weight(self.whole.statistics.total_weight())
         # NumPy sorts narrow integers in linear time.
         self.classes = labels.positions.astype(np.uint16)[labels.codes]
-        self.weights = np.ones(len(self.classes)) if weights is None else weights
+        self.weights = np.ones(len(self.classes)) if labels.weights is None else labels.weights
         self.groups = None if groups is None else _group_numbers(groups, len(self.classes))
         self.is_sparse = isinstance(blocks[0].numbers, SparseBlock)
         # What a splitter gets. A stream is used up, so only its length is left.
@@ -88,12 +90,13 @@ class Data:
             edges, numeric = settings.edges_for(self.schema), self.schema.numeric.tolist()
             if not edges.keys() <= set(numeric):
                 kept = {j: edges[j] for j in numeric if j in edges}
-                settings = settings._replace(bins=by_key(self.schema, kept))
+                settings = replace(settings, bins=by_key(self.schema, kept))
         model = Model.empty(self.whole.classes, self.schema, settings)
-        targets = Targets(self.classes.astype(np.int32), model.classes.indices, weights)
+        classes = model.classes
+        labels = Labels(classes.array, classes.indices, self.classes.astype(np.int32), weights)
         for block in self._blocks:
             rows = block.first_row, block.first_row + len(block.numbers)
-            learn_block(model, block, targets.of_rows(*rows))
+            learn_block(model, block, labels.of_rows(*rows))
         return model
 
     def take(self, rows: Array) -> Block:
@@ -111,7 +114,7 @@ class Data:
         return Block(0, DenseBlock(numbers), codes if len(codes) else None)
 
     def _take_sparse(self, rows: Array) -> SparseBlock:
-        ((_, block, _),) = self._blocks
+        (block,) = (each.numbers for each in self._blocks)
         assert isinstance(block, SparseBlock)
         lengths = block.starts[rows + 1] - block.starts[rows]
         starts = np.concatenate([[0], lengths.cumsum()]).astype(np.intp)

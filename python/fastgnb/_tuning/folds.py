@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -101,4 +102,4 @@ class Folds:
 
 
 def snapshot_with(model: Model, params: Mapping[str, Any]) -> Snapshot:
-    return model._replace(settings=model.settings._replace(**params)).snapshot()
+    return model._replace(settings=replace(model.settings, **params)).snapshot()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
@@ -174,7 +175,7 @@ class Search:
 
     def _forms(self, params: Params) -> tuple[Form | None, Form]:
         """The numeric features as Gaussians, and all that have levels or bins as those."""
-        settings = self._settings._replace(**params)
+        settings = replace(self._settings, **params)
         stretch = _stretch(settings.smoothing, settings.var_smoothing)
         levels = self._levels(1, settings.alpha, settings.missing)
         assert levels is not None
