@@ -11,7 +11,9 @@ from support import ROOT, run_python
 import fastgnb
 
 EXAMPLES = ROOT / "examples"
-PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
+PAGES = sorted(
+    path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+)
 
 
 def test_watermelon():
