@@ -42,13 +42,15 @@ cdef inline double shared_variance(
     const double* variances, Py_ssize_t width, const Smoothing* smoothing, double* live
 ) noexcept nogil:
     """The variance that all features take their epsilon from. `live` is scratch."""
-    cdef vec x, varies, largest = zero(), n_varying = zero(), n_narrow = zero()
+    cdef vec x, varies, largest = zero(), least = splat(INFINITY)
+    cdef vec n_varying = zero(), n_narrow = zero()
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
-        j = j_vector * LANES
-        largest = maximum(largest, load(variances + j))
+        x = load(variances + j_vector * LANES)
+        largest = maximum(largest, x)
+        least = minimum(least, if_less(zero(), x, x, splat(INFINITY)))
     cdef double widest = -lane_min(-largest)
-    if smoothing.reference != CAPPED:
+    if smoothing.reference != CAPPED or lane_min(least) * CAP_OVER_TYPICAL >= widest:
         return widest
     # The cap binds only if at least half of the features that vary are narrow.
     for j_vector in range(vectors_for(width)):

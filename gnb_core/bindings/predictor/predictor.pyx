@@ -190,7 +190,7 @@ cdef class RowScorer:
         cdef Schema schema = self._snapshot.schema
         cdef RowBuffer parts
         _memory = schema.prepare(&parts, 1, 0)
-        if not schema.read_row(row, &parts, False, self.open_features):
+        if not schema.read_plain_row(row, &parts, False, self.open_features):
             return None
         cdef cnp.ndarray x = self.new_row(parts.numbers, parts.codes)
         cdef double value

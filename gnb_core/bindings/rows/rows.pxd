@@ -39,8 +39,9 @@ cdef class Schema:
     cdef dict plans  # for each type of record, where it holds the features
 
     cdef object prepare(self, RowBuffer* out, Py_ssize_t n_rows, Py_ssize_t n_spare)
-    cdef bint read_row(self, row, RowBuffer* out, bint learning, bint open_features) except -1
-    cdef bint read_rows(self, rows, RowBuffer* out, bint open_features) except -1
+    cdef bint read_plain_row(
+        self, row, RowBuffer* out, bint learning, bint open_features) except -1
+    cdef bint read_plain_rows(self, rows, RowBuffer* out, bint open_features) except -1
     cdef bint read_value(
         self, Py_ssize_t j, value, RowBuffer* out, list objects, bint learning) except -1
     cdef bint read_sequence(self, row, RowBuffer* out, bint learning) except -1

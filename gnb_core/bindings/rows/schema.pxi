@@ -1,6 +1,6 @@
 # A model's features, and the reading of rows by them.
 #
-# `read_row` declines whatever is not plain. The general path then reads it, or words the error.
+# What is not plain is declined. The general path then reads it, or words the error.
 
 cimport cython
 cimport numpy as cnp
@@ -109,7 +109,9 @@ cdef class Schema:
             feature_stride=sizeof(double), columns=NULL, codes=out.codes, code_stride=n_rows)
         return heap
 
-    cdef bint read_row(self, row, RowBuffer* out, bint learning, bint open_features) except -1:
+    cdef bint read_plain_row(
+        self, row, RowBuffer* out, bint learning, bint open_features
+    ) except -1:
         """Fill `out` from a plain row, or decline."""
         cdef Py_ssize_t j
         out.is_float32 = False
@@ -136,8 +138,8 @@ cdef class Schema:
             return not learning  # learning would add the feature
         return not found.lacks_name  # with both, the unknown name may be a misspelling
 
-    cdef bint read_rows(self, rows, RowBuffer* out, bint open_features) except -1:
-        """`read_row` for each of a list's records, or of its lists if there are no names."""
+    cdef bint read_plain_rows(self, rows, RowBuffer* out, bint open_features) except -1:
+        """`read_plain_row` for each of a list's records, or of its lists if there are no names."""
         cdef Py_ssize_t i = 0, j, n_rows = out.table.n_rows
         cdef bint are_sequences = False
         # The count is checked as the loop goes, since another thread may change the list.
@@ -145,7 +147,7 @@ cdef class Schema:
             if i == 0:
                 are_sequences = is_sequence(row) and not self.has_text_names
             if (i == n_rows or is_sequence(row) != are_sequences or cnp.PyArray_CheckExact(row)
-                    or not self.read_row(row, out, False, open_features)):
+                    or not self.read_plain_row(row, out, False, open_features)):
                 return False
             out.numbers += self.n_numeric
             out.codes += 1

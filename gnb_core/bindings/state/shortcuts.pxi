@@ -101,7 +101,7 @@ cdef class Shortcuts:
         cdef Schema schema = snapshot.schema
         cdef RowBuffer read
         _memory = schema.prepare(&read, len(rows), 0)
-        if not schema.read_rows(rows, &read, self.open_features):
+        if not schema.read_plain_rows(rows, &read, self.open_features):
             return None
         if not snapshot.scorer.skip_gaps and lacks_level(&read.table, schema):
             return None
@@ -137,7 +137,7 @@ cdef class Shortcuts:
         cdef Py_ssize_t k, n_classes = len(classes.labels)
         cdef RowBuffer row
         _memory = schema.prepare(&row, 1, n_classes)
-        if not schema.read_row(x, &row, False, self.open_features):
+        if not schema.read_plain_row(x, &row, False, self.open_features):
             return None
         if scorer is None and (learnt.builder.skip_gaps or not lacks_level(&row.table, schema)):
             scorer = self.current.scorer_for_row(learnt, row.codes)
@@ -165,14 +165,14 @@ cdef class Shortcuts:
             return None
         return learnt if parameters.are_those_of(estimator) else None
 
-    cdef bint learn_row(self, Learnt learnt, x, y, w) except -1:
+    cdef bint learn_plain_row(self, Learnt learnt, x, y, w) except -1:
         cdef double weight
         if not (is_plain_label(y) and read_number(w, &weight)):
             return False
         k = learnt.classes.positions.get(y)
         cdef RowBuffer row
         _memory = learnt.schema.prepare(&row, 1, 0)
-        if k is None or not learnt.schema.read_row(x, &row, True, self.open_features):
+        if k is None or not learnt.schema.read_plain_row(x, &row, True, self.open_features):
             return False
         cdef bint skip_gaps = learnt.builder.skip_gaps
         if not skip_gaps and lacks_level(&row.table, learnt.schema):
@@ -195,7 +195,7 @@ cdef class Shortcuts:
     def learn_one(self, estimator, x, y, w, /):
         """Learn a plain row of a known class, and say whether that was done."""
         cdef Learnt learnt = self.learnt_under(estimator)
-        return learnt is not None and self.learn_row(learnt, x, y, w)
+        return learnt is not None and self.learn_plain_row(learnt, x, y, w)
 
     def partial_fit(self, estimator, X, y, classes, sample_weight, /):
         """`learn_one` for a batch of one row."""
@@ -212,7 +212,7 @@ cdef class Shortcuts:
         return (
             learnt is not None and not learnt.schema.has_text_names
             and (classes is None or are_the_labels(classes, learnt.classes))
-            and self.learn_row(
+            and self.learn_plain_row(
                 learnt, X, label, 1 if sample_weight is None else only_item(sample_weight))
         )
 

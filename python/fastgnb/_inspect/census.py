@@ -47,7 +47,7 @@ def is_mostly_smoothing(variances: Array, epsilon: Array) -> Array:
     return variances < 2 * epsilon
 
 
-class Moments(NamedTuple):
+class ValueSummary(NamedTuple):
     """The training values' own, without smoothing, by class and numeric feature."""
 
     counts: Array
@@ -62,11 +62,11 @@ class Moments(NamedTuple):
         return np.asarray(fits.all(axis=0) & (n_ones > 0) & (n_ones < counts.sum(axis=0)))
 
 
-def moments_of(census: Census) -> Moments:
+def moments_of(census: Census) -> ValueSummary:
     scorer, numeric = census.snapshot.scorer, census.snapshot.schema.numeric
     variances = unsmoothed(scorer.densities.variance, scorer.densities.epsilon)
     counts = census.present[:, numeric] * scorer.priors.count[:, None]
-    return Moments(counts, scorer.densities.mean, np.sqrt(variances))
+    return ValueSummary(counts, scorer.densities.mean, np.sqrt(variances))
 
 
 def plausible_ranges(census: Census, classes: Array) -> Array:

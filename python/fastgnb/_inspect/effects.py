@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgnb._core.snapshot import Snapshot
-from fastgnb._inspect.census import Census, Moments, moments_of, plausible_ranges, take_census
+from fastgnb._inspect.census import Census, ValueSummary, moments_of, plausible_ranges, take_census
 from fastgnb._inspect.terms import (
     bin_codes,
     counted_features,
@@ -90,7 +90,7 @@ def listed_codes(table: LevelTable) -> Array:
     return np.append(codes, -1) if table.shares[0].any() else codes
 
 
-def estimated_counts(moments: Moments, i: int, points: Array) -> tuple[Array, Array]:
+def estimated_counts(moments: ValueSummary, i: int, points: Array) -> tuple[Array, Array]:
     """How many of each class's rows a bell curve puts nearest to each point; and the limits."""
     counts, means, stds = (each[:, i] for each in moments)
     limits = np.concatenate([[-np.inf], points[:-1] / 2 + points[1:] / 2, [np.inf]])

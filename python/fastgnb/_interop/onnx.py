@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import NUMBER, Schema
-from fastgnb._interop.onnx_graph import Column, Graph, log_scores
+from fastgnb._interop.onnx_graph import Graph, InputColumn, log_scores
 from fastgnb._types import Array
 
 # The options of scikit-learn's GaussianNB, each with its default first.
@@ -140,11 +140,11 @@ def check_input(operator: Any) -> None:
     _columns(operator.inputs, _snapshot_of(operator.raw_operator).schema)
 
 
-def _columns(inputs: Sequence[Any], schema: Schema) -> list[Column]:
+def _columns(inputs: Sequence[Any], schema: Schema) -> list[InputColumn]:
     """Where each feature is: in one matrix, or in an input of its own."""
     n_features, widths = schema.n_features, [list(each.type.shape[1:]) for each in inputs]
     if len(inputs) == 1 and widths[0] in ([], [None], [n_features]):
-        columns = [Column(inputs[0], n_features, j) for j in range(n_features)]
+        columns = [InputColumn(inputs[0], n_features, j) for j in range(n_features)]
     else:
         if schema.has_text_names:
             by_name = {each.raw_name: each for each in inputs}
@@ -157,7 +157,7 @@ def _columns(inputs: Sequence[Any], schema: Schema) -> list[Column]:
                 f"The ONNX input must be one matrix with {n_features} columns, or a column for "
                 f"{each}, not { {variable.raw_name: variable.type for variable in inputs} }."
             )
-        columns = [Column(variable, 1, 0) for variable in ordered]
+        columns = [InputColumn(variable, 1, 0) for variable in ordered]
     for j, kind in enumerate(schema.kinds or [NUMBER] * n_features):
         if kind == NUMBER and columns[j].is_text:
             raise ValueError(

@@ -41,7 +41,7 @@ BOOLEAN_TEXTS = [spell(text) for text in ("False", "True") for spell in (str, st
 WHOLE_BOUNDS = r"^([(\[]-?\d+)(, -?\d+)([)\]])$"
 
 
-class Column(NamedTuple):
+class InputColumn(NamedTuple):
     """Where a feature is: in one of the graph's inputs, of `width` columns."""
 
     input: Any
@@ -56,7 +56,7 @@ class Column(NamedTuple):
 class Intervals(NamedTuple):
     """The table's row for each of a feature's intervals (edges[i - 1], edges[i]], and for a gap."""
 
-    column: Column
+    column: InputColumn
     edges: Array
     rows: Array
     gap_row: int
@@ -109,7 +109,7 @@ class Graph:
         clamped = self("Where", self("Greater", x, high), high, clamped)
         return self("Where", self("Equal", self("Abs", x), np.inf), x, clamped)
 
-    def matrix(self, columns: list[Column], to: int | None = TensorProto.DOUBLE) -> str:
+    def matrix(self, columns: list[InputColumn], to: int | None = TensorProto.DOUBLE) -> str:
         """These columns side by side."""
         parts, starts, n_columns = [], {}, 0
         for column in columns:
@@ -125,7 +125,7 @@ class Graph:
         return self("Gather", joined, wanted, axis=1)
 
 
-def log_scores(node: Graph, columns: list[Column], snapshot: Snapshot) -> tuple[str, str]:
+def log_scores(node: Graph, columns: list[InputColumn], snapshot: Snapshot) -> tuple[str, str]:
     """The log probabilities but for a constant in each row, and a column of the unscorable rows."""
     scorer, is_possible = snapshot.scorer, can_win(snapshot)
     base = np.full(len(is_possible), np.inf)
@@ -152,7 +152,7 @@ def log_scores(node: Graph, columns: list[Column], snapshot: Snapshot) -> tuple[
     return node("Sub", calibration.bias, deficits), is_unscorable
 
 
-def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str | None:
+def _gaussian_costs(node: Graph, columns: list[InputColumn], snapshot: Snapshot) -> str | None:
     scorer, is_possible = snapshot.scorer, can_win(snapshot)
     numeric = snapshot.schema.numeric
     binned = snapshot.settings.edges_for(snapshot.schema)
@@ -180,7 +180,7 @@ def _gaussian_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> s
     return node.sum(costs, axis=2)
 
 
-def _level_costs(node: Graph, columns: list[Column], snapshot: Snapshot) -> str | None:
+def _level_costs(node: Graph, columns: list[InputColumn], snapshot: Snapshot) -> str | None:
     """Each value becomes a row of one table of costs, and those rows are summed."""
     schema, n_classes = snapshot.schema, len(snapshot.classes)
     levels_of = dict(zip(schema.categorical.tolist(), schema.levels, strict=True))
@@ -218,7 +218,7 @@ class _LevelLookup(NamedTuple):
     The values that may stand for a level are listed here, and the model says which one they are.
     """
 
-    column: Column
+    column: InputColumn
     levels: Levels
     table: LevelTable
     start: int  # the feature's first row in the table of all costs
@@ -251,7 +251,7 @@ class _LevelLookup(NamedTuple):
             values |= {str(flag): flag for flag in (False, True) if not self._has(str(flag))}
         if self._has("None"):
             warn(
-                f"Column {self.levels.name!r} has the level 'None', and ONNX Runtime reads "
+                f"InputColumn {self.levels.name!r} has the level 'None', and ONNX Runtime reads "
                 "Python's None as that text. Feed the graph NaN or empty text for a missing value."
             )
         rows = self._rows_by_value(list(values.values()))

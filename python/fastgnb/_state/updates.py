@@ -39,6 +39,7 @@ from fastgnb._types import Array
 CLASSES_PER_WAITING = 32
 # Labels of one of these types can always be sorted.
 _ORDERED_TYPES = (int, float, str, bytes, datetime.date, np.datetime64)
+_ONLY_FINAL_REVIEW = ReviewSchedule(math.inf)
 
 
 def _starting_model(state: State) -> Model | None:
@@ -108,8 +109,7 @@ def fit_batches(
             continue
         first = known_schema(stream)
         if first is None:
-            # It is reviewed once, at the end.
-            stream.current.commit(Learnt(batch, batch.builder()), ReviewSchedule(math.inf))
+            stream.current.commit(Learnt(batch, batch.builder()), _ONLY_FINAL_REVIEW)
         else:
             absorb(stream, batch if first.names else _without_names(batch))
         if first and first.names:
@@ -205,7 +205,7 @@ def _add(
     # Without new classes, the old ones keep their order, which an edit may have changed.
     classes = None if has_new_classes or waiting else model.classes.array
     grown = combine([model, *waiting, batch], classes)
-    # The review is also what finds a new level or label that is spelt nearly like an old one.
+    # A grown model is reviewed at once, as a new level or label may be a misspelt old one.
     if must_review or reviews.reviewed_at < math.inf:
         commit_reviewed(state, grown, reviews.warned)
     else:
@@ -241,7 +241,7 @@ def _add_in_place(state: State, model: Model, batch: Model, positions: Array, wa
 
 
 def _can_wait(state: State, model: Model, batch: Model) -> bool:
-    """Whether to put off sorting in the batch's class, which then must not be able to fail."""
+    """Whether the batch's new class may wait: only if sorting it in later cannot fail."""
     n_waiting = len(_waiting(state))
     n_classes, label = len(model.classes) + n_waiting + 1, batch.classes.labels[0]
     if len(batch.classes) > 1 or n_waiting >= len(model.classes) // CLASSES_PER_WAITING:
