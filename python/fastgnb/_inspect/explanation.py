@@ -14,7 +14,6 @@ from fastgnb._inspect.census import is_mostly_smoothing, unsmoothed
 from fastgnb._inspect.terms import (
     bounded,
     compared_classes,
-    counted_features,
     feature_terms,
     named_classes,
 )
@@ -26,7 +25,7 @@ from fastgnb._inspect.text import (
     import_pandas,
     names_for,
 )
-from fastgnb._model.estimates import feature_weights
+from fastgnb._model.estimates import counted_features, feature_weights
 from fastgnb._model.predict import LOG_PROBA, numbers_of, predict_block, read_query_row, row_values
 from fastgnb._types import Array
 

@@ -12,7 +12,7 @@ from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.scorer import LevelCosts, Scorer
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._input import Block, InputTable, as_classes, check_not_empty, is_lazy, locate
-from fastgnb._model.estimates import can_win
+from fastgnb._model.estimates import can_win, counted_features
 from fastgnb._model.learn import dense_parts
 from fastgnb._model.predict import LABEL, LOG_PROBA, predict_block, read_query
 from fastgnb._types import Array
@@ -47,15 +47,6 @@ def feature_terms(
     terms = np.empty((schema.n_features, len(numbers)))
     terms[schema.numeric], terms[counted_features(snapshot)] = gaussian.T, levels
     return Terms(terms.T, sums + levels.sum(axis=0), codes)
-
-
-def counted_features(snapshot: Snapshot) -> list[int]:
-    """The features of the level table: the categorical ones, and then the binned."""
-    schema, table = snapshot.schema, snapshot.scorer.level_costs
-    features: list[int] = schema.categorical.tolist()
-    if table is not None and table.bins is not None:
-        features += schema.numeric[table.bins.features].tolist()
-    return features
 
 
 def gaussian_terms(

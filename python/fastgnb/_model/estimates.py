@@ -33,15 +33,23 @@ class LevelTable(NamedTuple):
         return codes if self.levels is None else sorted_positions(self.levels, codes)
 
 
+def counted_features(snapshot: Snapshot) -> list[int]:
+    """The features of the level table: the categorical ones, and then the binned."""
+    schema, table = snapshot.schema, snapshot.scorer.level_costs
+    features: list[int] = schema.categorical.tolist()
+    if table is not None and table.bins is not None:
+        features += schema.numeric[table.bins.features].tolist()
+    return features
+
+
 def level_tables(snapshot: Snapshot) -> list[LevelTable]:
     """The categorical features, and then the binned ones."""
     schema, table = snapshot.schema, snapshot.scorer.level_costs
     if table is None:
         return []
-    features = schema.categorical.tolist()
+    features = counted_features(snapshot)
     kinds: list[Any] = [(levels.categories(), None) for levels in schema.levels]
     if table.bins is not None:
-        features += schema.numeric[table.bins.features].tolist()
         kinds += [(None, edges) for edges in table.bins.edges]
     shares, costs = (np.split(each, table.starts[1:-1]) for each in (table.shares, table.costs))
     return [
