@@ -62,6 +62,16 @@ def test_same_bits_as_the_model(shape, calibration):
         assert_same_bits(predictor, x, model)
 
 
+@pytest.mark.parametrize("cls", [GaussianNB, MixedNB])
+def test_bounds(cls):
+    predictor = cls(bounds={0: (1, 3.5)}).fit(D, D_LABELS).predictor()
+    free = cls().fit(D, D_LABELS).predictor()
+    for x, read_as in [(-1e9, 1), (2, 2), (4, 3.5)]:
+        assert proba(predictor, [x]).tolist() == proba(free, [read_as]).tolist()
+    with pytest.raises(ValueError, match="infinity"):
+        predictor.predict([np.inf])
+
+
 def test_rows_of_any_type_and_layout(tmp_path):
     model, _ = fitted(5, 3)
     predictor, x = model.predictor(), np.array([1.0, 0, 1, 1, 0])

@@ -73,6 +73,8 @@ def test_a_c_user(tmp_path):
     assert [user.index(predictor, x) for x in D] == [0, 0, 1, 1]
     with pytest.raises(ValueError, match="one value for each feature"):
         user.index(predictor, D)
+    bounded = GaussianNB(bounds={0: (1, 2.5)}).fit(D, list("aabb")).predictor()
+    assert [user.index(bounded, x) for x in D] == [0, 0, 0, 0]
 
 
 def test_a_newer_header_is_refused(tmp_path):

@@ -32,6 +32,14 @@ def test_same_bits_as_the_model(rows):
         assert out.tolist() == list(model.predict_proba_one(x).values())
 
 
+def test_bounds():
+    predictor = GaussianNB(bounds={0: (1, 2.5)}).fit(D, D_LABELS).predictor()
+    free, out = GaussianNB().fit(D, D_LABELS), np.empty(2)
+    for x, read_as in [(-1e9, 1), (2.0, 2), (6.0, 2.5)]:
+        proba_of(predictor, np.array([x]), out)
+        assert out.tolist() == list(free.predict_proba_one([read_as]).values())
+
+
 @pytest.mark.parametrize(
     "labels",
     [np.array([2**62 + 1, -1, 7]), np.array([3.0, 1, 2]), np.array(["é", "😀b", "c"], object)],
