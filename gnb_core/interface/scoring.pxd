@@ -130,5 +130,5 @@ cdef struct ScoringKernels:
     Py_ssize_t screen_rows
     bint (*predict_sparse)(const SparseTable*, const Table*, Span, const Coefficients*,
                            const Output*, double*) noexcept nogil
-    double (*feature_excesses)(const Coefficients*, double*, Py_ssize_t, Py_ssize_t,
-                               double*) noexcept nogil
+    double (*feature_excesses)(const Table*, Py_ssize_t, const Coefficients*, Py_ssize_t,
+                               Py_ssize_t, double*, double*) noexcept nogil

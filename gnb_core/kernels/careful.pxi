@@ -69,15 +69,13 @@ cdef double values_excess(
     return ldexp(difference, SHRINK_BITS * n_shrinks)
 
 
-cdef double feature_excesses(
-    const Coefficients* model, double* row, Py_ssize_t a, Py_ssize_t b, double* out
+cdef double split_excess(
+    const Gaussians* gaussians, const double* row, Py_ssize_t a, Py_ssize_t b, double* out
 ) noexcept nogil:
-    """Clamp the padded row, write each feature's `values_excess`, and return that of the row."""
-    cdef const Gaussians* gaussians = &model.gaussians
+    """Write each feature's `values_excess`, and return that of the padded row."""
     cdef Py_ssize_t j, first
     cdef double[LANES] alone
     cdef Gaussians shifted = gaussians[0]
-    clamp_row(model, row)
     cdef double total = shrunk_excess(gaussians, row, gaussians.n_features, a, b, 0, out)
     if isfinite(total):
         return total
@@ -91,6 +89,28 @@ cdef double feature_excesses(
             shifted.feature_weight = gaussians.feature_weight + first
         out[j] = values_excess(&shifted, alone, 1, a, b)
     return values_excess(gaussians, row, gaussians.n_features, a, b)
+
+
+cdef double feature_excesses(
+    const Table* table, Py_ssize_t row, const Coefficients* model, Py_ssize_t a, Py_ssize_t b,
+    double* out, double* scratch,
+) noexcept nogil:
+    """Write what each Gaussian of a row costs class a more than class b, and return their sum.
+
+    The model needs its `gaps`, which have the variances' part. `scratch` holds a padded row.
+    """
+    cdef const double* logs = model.gaps.log_term
+    cdef Py_ssize_t j, j_vector, width = model.gaussians.width
+    cdef vec log_ratio, log_ratios = zero()
+    read_clamped_row(table, row, model, scratch)
+    cdef double total = split_excess(&model.gaussians, scratch, a, b, out)
+    for j_vector in range(vectors_for(model.gaussians.n_features)):
+        j = j_vector * LANES
+        log_ratio = if_present(
+            load(scratch + j), load(logs + a * width + j) - load(logs + b * width + j))
+        store(out + j, load(out + j) + log_ratio)
+        log_ratios = log_ratios + log_ratio
+    return total + lane_sum(log_ratios)
 
 
 cdef double excess(

@@ -6,6 +6,7 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scorers import EVIDENCE, JOINT, LABEL, LOG_PROBA, PROBA, Estimates
 
+from fastgnb._core.blocks import DenseBlock
 from fastgnb._core.scorer import Bins
 
 
@@ -53,7 +54,7 @@ def test_the_careful_path(n_rows):
     )
     X = np.tile([3e8, 2e8, 7], (n_rows, 1))
     assert_allclose(model.run(PROBA, X)[:, 1], 1 / (1 + np.exp(-1.5)), rtol=1e-9)
-    (parts,), (total,) = model.scorer.excesses(X[:1], np.array([0]), np.array([1]))
+    (parts,), (total,) = model.scorer.excesses(DenseBlock(X[:1]), np.array([0]), np.array([1]), 1)
     assert_allclose([*parts, total], [1e8 - 0.5, 0.5 - 1e8, 1.5, 1.5], rtol=1e-12)
 
 

@@ -19,6 +19,7 @@ cnp.import_array()
 include "estimates.pxi"
 include "cached.pxi"
 include "batches.pxi"
+include "comparisons.pxi"
 
 MODES = (<int>LABEL, <int>PROBA, <int>LOG_PROBA, <int>JOINT, <int>EVIDENCE)
 
@@ -181,19 +182,22 @@ cdef class Scorer:
                 n_threads)
         return self.run(&table, &output, n_threads)
 
-    def excesses(self, const double[:, :] rows, const Py_ssize_t[:] a, const Py_ssize_t[:] b):
-        """How much more row i's squared distances cost class a[i] than b[i]: by feature, in all."""
-        cdef Py_ssize_t i, j, n_rows = rows.shape[0], n = self.model.gaussians.n_features
-        if rows.shape[1] != n or a.shape[0] != n_rows or b.shape[0] != n_rows:
+    @cython.boundscheck(False)  # the arrays may be empty
+    def excesses(self, DenseBlock numbers not None, const Py_ssize_t[::1] a,
+                 const Py_ssize_t[::1] b, Py_ssize_t n_threads):
+        """What row i's Gaussians cost class a[i] more than b[i]: by feature, and in all."""
+        cdef Coefficients model = self.model
+        cdef Py_ssize_t i, n_rows = numbers.table.n_rows, n = model.gaussians.n_features
+        if numbers.table.n_features != n or a.shape[0] != n_rows or b.shape[0] != n_rows:
             raise ValueError("The rows do not fit the model or their classes.")
-        cdef double[:, ::1] parts = np.empty((n_rows, padded(max(n, 1))))
-        cdef double[::1] row = np.zeros(n + PAD), totals = np.empty(n_rows)
         for i in range(n_rows):
-            if min(a[i], b[i]) < 0 or max(a[i], b[i]) >= self.model.gaussians.n_classes:
+            if min(a[i], b[i]) < 0 or max(a[i], b[i]) >= model.gaussians.n_classes:
                 raise ValueError("The classes do not fit the model.")
-            for j in range(n):
-                row[j] = rows[i, j]
-            totals[i] = scoring.feature_excesses(&self.model, &row[0], a[i], b[i], &parts[i, 0])
+        model.gaps = gaps_for(&model, self.cache)
+        cdef double[:, ::1] parts = np.empty((n_rows, padded(n)))
+        cdef double[::1] totals = np.empty(n_rows)
+        compare(Comparison(&model, &numbers.table, &a[0], &b[0], &parts[0, 0], &totals[0], 0),
+                n_threads)
         return parts.base[:, :n], totals.base
 
 

@@ -101,5 +101,5 @@ class Scorer:
         n_threads: int,
     ) -> bool: ...
     def excesses(
-        self, rows: NDArray[np.float64], a: NDArray[np.intp], b: NDArray[np.intp]
+        self, numbers: DenseBlock, a: NDArray[np.intp], b: NDArray[np.intp], n_threads: int
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

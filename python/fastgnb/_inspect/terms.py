@@ -15,9 +15,10 @@ from fastgnb._input import Block, InputTable, as_classes, check_not_empty, is_la
 from fastgnb._model.estimates import can_win, counted_features
 from fastgnb._model.learn import dense_parts
 from fastgnb._model.predict import LABEL, LOG_PROBA, predict_block, read_query
+from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
-# So many terms stay in the cache between NumPy's passes over them.
+# So many terms stay in the cache from one pass over them to the next.
 TERMS_AT_ONCE = 2**16
 
 
@@ -53,20 +54,7 @@ def gaussian_terms(
     scorer: Scorer, numbers: Array, first: Array, second: Array
 ) -> tuple[Array, Array]:
     """The numeric features' terms, which are 0 for gaps and binned features; and their sums."""
-    excesses, sums = scorer.excesses(numbers, second, first)
-    variances, weights = scorer.densities.variance, scorer.gaussian_weights
-    of_row: Any = slice(None)
-    if len(numbers) > 1:
-        # The widths' part depends only on the pair of classes, which many rows share.
-        pairs, of_row = np.unique(first * len(variances) + second, return_inverse=True)
-        first, second = np.divmod(pairs, len(variances))
-    logs = np.log(np.maximum(variances.take((first, second), axis=0), sys.float_info.min))
-    terms = ((logs[1] - logs[0]) * (0.5 if weights is None else weights / 2))[of_row]
-    if scorer.skip_gaps:
-        terms[np.isnan(numbers)] = 0
-    sums += terms.sum(axis=1)
-    terms += excesses
-    return terms, sums
+    return scorer.excesses(DenseBlock(numbers), second, first, threads_for(numbers.size))
 
 
 def level_terms(table: LevelCosts, places: Array, first: Any, second: Any) -> Array:
@@ -124,9 +112,10 @@ def compared_classes(
     else:
         if log_proba is None:
             log_proba = predict_block(snapshot, block, LOG_PROBA, indices)
-        is_rival = can_win(snapshot) & (indices != winners[:, None])
-        finite = np.maximum(log_proba, -sys.float_info.max)
-        runners_up = np.where(is_rival, finite, -np.inf).argmax(axis=1)
+        # The floor puts every class that can win ahead of those that cannot.
+        rivals = np.maximum(log_proba, np.where(can_win(snapshot), -sys.float_info.max, -np.inf))
+        rivals[np.arange(len(winners)), winners] = -np.inf
+        runners_up = rivals.argmax(axis=1)
     if label is not None:
         return np.full_like(winners, label), np.where(winners == label, runners_up, winners)
     if versus is not None:
