@@ -44,7 +44,7 @@ cdef struct GapCoefficients:
 cdef enum:
     SPARSE_MEAN, SPARSE_HALF_PRECISION, SPARSE_HALF_PRECISION_LOW, N_SPARSE_PLANES
 
-# For rows that are mostly zeros; see kernels/predict_sparse.pxi.
+# For rows that are mostly zeros; see predict_sparse.pxi.
 cdef struct SparseCoefficients:
     double* zero_row  # (2, n_classes padded): the cost of a row of zeros, high and low
     double* by_feature  # (n_features, N_SPARSE_PLANES, n_classes padded)
@@ -60,7 +60,7 @@ cdef struct ScreenClass:
     float linear_error  # times |z|, the norm of the row's standardised values
     float fixed_error
 
-# For a first look at many classes, in float32 or in int16; see kernels/screen_costs.pxi.
+# For a first look at many classes, in float32 or in int16; see screen_costs.pxi.
 cdef struct Screen:
     Py_ssize_t segment  # how many features are summed at a time: a power of two from PAD to 64
     double* centre  # (width,)
@@ -96,7 +96,7 @@ cdef struct Coefficients:
     const GapCoefficients* gaps
     const SparseCoefficients* sparse
     const Screen* screen  # only for labels and float32 probabilities
-    const double* shared_costs  # see kernels/shared_costs.pxi
+    const double* shared_costs  # see shared_costs.pxi
 
 cdef enum Mode:
     LABEL, PROBA, LOG_PROBA, JOINT

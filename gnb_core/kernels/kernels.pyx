@@ -1,6 +1,7 @@
 """All the arithmetic, built once for each instruction set and reached through two tables.
 
-The files are included as text, so that the C compiler inlines the vector operations.
+The files are included as text, so that the C compiler inlines the vector operations. Each lists the
+files that it uses, which all come before it. Start at learn_dense.pxi and predict_dense.pxi.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -28,35 +29,40 @@ from interface.tables cimport (
     Column, Kind, Span, SparseTable, Table, bin_of, bit_at, is_row_major, padded,
 )
 
-include "vectors.pxi"
-include "pairs.pxi"
-include "reading.pxi"
+include "common/vectors.pxi"
+include "common/floats.pxi"
+include "common/pairs.pxi"
+include "common/reading.pxi"
+include "common/bins.pxi"
 
-# Learning
-include "moments.pxi"
-include "smoothing.pxi"
-include "learn_dense.pxi"
-include "learn_sparse.pxi"
-include "counting.pxi"
+include "learning/moments.pxi"
+include "learning/smoothing.pxi"
+include "learning/runs.pxi"
+include "learning/chains.pxi"
+include "learning/learn_dense.pxi"
+include "learning/learn_sparse.pxi"
+include "learning/counting.pxi"
 
-# Predicting
-include "workspace.pxi"
-include "bounds.pxi"
-include "error_bounds.pxi"
-include "calibration.pxi"
-include "coefficients.pxi"
-include "levels.pxi"
-include "careful.pxi"
-include "results.pxi"
-include "predict_row.pxi"
-include "predict_sparse.pxi"
-include "tile_costs.pxi"
-include "tile_results.pxi"
-include "screen_costs.pxi"
-include "screen.pxi"
-include "screen_probabilities.pxi"
-include "shared_costs.pxi"
-include "predict_dense.pxi"
+include "predicting/workspace.pxi"
+include "predicting/bounds.pxi"
+include "predicting/calibration.pxi"
+include "predicting/error_bounds.pxi"
+include "predicting/coefficients.pxi"
+include "predicting/levels.pxi"
+include "predicting/careful.pxi"
+include "predicting/results.pxi"
+include "predicting/predict_row.pxi"
+include "predicting/predict_sparse.pxi"
+include "predicting/band_costs.pxi"
+include "predicting/band_results.pxi"
+include "predicting/screen_costs.pxi"
+include "predicting/shared_costs.pxi"
+include "predicting/screen_ranks.pxi"
+include "predicting/screen_refining.pxi"
+include "predicting/screen_labels.pxi"
+include "predicting/screen_probabilities.pxi"
+include "predicting/screen.pxi"
+include "predicting/predict_dense.pxi"
 
 cdef LearningKernels learning
 learning.read_row = read_row

@@ -1,4 +1,6 @@
 # Reading a small window of a Table as doubles, whatever its type and layout.
+#
+# Uses: tables.pxd, vectors.pxi
 
 ctypedef fused number:
     double

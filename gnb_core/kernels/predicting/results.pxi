@@ -4,6 +4,8 @@
 # Blanchard, Higham and Higham, "Accurately computing the log-sum-exp and softmax functions", IMA
 # Journal of Numerical Analysis 41(4), 2021, find that this shift costs no accuracy, and that
 # dividing by the total is more accurate than subtracting its logarithm.
+#
+# Uses: scoring.pxd, vectors.pxi, floats.pxi, calibration.pxi
 
 
 cdef inline void write_label(const Output* out, Py_ssize_t row, Py_ssize_t k) noexcept nogil:

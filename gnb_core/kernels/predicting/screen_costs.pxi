@@ -9,6 +9,9 @@
 # If feature j's middle part, (a z + b) z, passes through n_j roundings, the Cauchy-Schwarz
 # inequality bounds a cost's error by  FLOAT_ROUNDOFF * (|n a| |z**2| + |n b| |z|).
 # The same sums can be had sooner, with wider bounds, in int16; see below.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, floats.pxi, reading.pxi, workspace.pxi,
+#   calibration.pxi, coefficients.pxi, band_costs.pxi
 
 cdef enum:
     SCREEN_ROWS = 2 * TILE_ROWS

@@ -1,5 +1,7 @@
 # Looking up what the levels of categorical and binned features cost. A level's costs lie side by
 # side, so one load fetches them for LANES classes.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, pairs.pxi, reading.pxi, bins.pxi, workspace.pxi
 
 cdef enum:
     # How many rows ahead to fetch codes, to cover the wait for memory.

@@ -1,6 +1,8 @@
 # Reading a value outside a model's bounds as the nearer bound.
 #
 # Bins need none of this: the scorer moves the edges that lie outside the bounds out of reach.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, reading.pxi, workspace.pxi
 
 
 cdef inline vec clamped(vec x, vec low, vec high) noexcept nogil:

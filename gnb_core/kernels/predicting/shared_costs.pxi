@@ -5,6 +5,9 @@
 #
 # Each row has room for a padded double per class. A screened tile's float32 sums fill half of its
 # room, and its `Norms` start the other half, where even PAD classes leave enough.
+#
+# Uses: tables.pxd, scoring.pxd, floats.pxi, workspace.pxi, bounds.pxi, predict_row.pxi,
+#   band_costs.pxi, screen_costs.pxi
 
 
 cdef inline const double* shared_costs_at(const Coefficients* model, Py_ssize_t row) noexcept nogil:

@@ -2,6 +2,8 @@
 #
 # Every term of a cost is non-negative, so a chain of n roundings leaves the cost within
 # n * ROUNDOFF of itself. A row is in doubt if that could spoil a class that matters.
+#
+# Uses: scoring.pxd, vectors.pxi, workspace.pxi, calibration.pxi
 
 cdef double ROUNDOFF = DBL_EPSILON / 2
 # How far a deficit, which is a cost less the least one, may be off.

@@ -1,4 +1,6 @@
 # The sizes in which predictions are worked out, and the scratch memory for them.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, floats.pxi
 
 cdef enum:
     TILE_VECTORS = 4
@@ -107,6 +109,22 @@ cdef inline Py_ssize_t band_rows(
     cdef Py_ssize_t room = BAND_NUMBERS if n_rows > MOST_SHORT_CALL_ROWS else SHORT_BAND_NUMBERS
     cdef Py_ssize_t fitting = room // (gaussians.width + gaussians.n_classes + n_coded) & -TILE_ROWS
     return max(min(fitting, height_of(n_rows), <Py_ssize_t>MOST_BAND_ROWS), <Py_ssize_t>TILE_ROWS)
+
+
+cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexcept nogil:
+    """Only tiles use the coefficients for gaps and for rows that are mostly zeros."""
+    return n_rows >= LEAST_TILE_ROWS and (
+        n_rows >= TILE_ROWS or model.gaps != NULL or model.sparse != NULL
+        or n_rows > most_untiled_rows(&model.gaussians))
+
+
+cdef inline Span next_band(const Table* table, const Coefficients* model, Span rows) noexcept nogil:
+    """The first band of rows that suit a tile."""
+    cdef Py_ssize_t n_rows = min(
+        rows.stop - rows.start, band_rows(&model.gaussians, model.levels.n_features, table.n_rows))
+    if not suits_tile(model, n_rows % TILE_ROWS):
+        n_rows &= -TILE_ROWS
+    return Span(rows.start, rows.start + n_rows)
 
 
 cdef inline double* take(

@@ -3,6 +3,8 @@
 #
 # For sums and products that carry their rounding errors along, see Ogita, Rump and Oishi,
 # "Accurate Sum and Dot Product", SIAM Journal on Scientific Computing 26(6), 2005.
+#
+# Uses: vectors.pxi
 
 cdef struct Pair:
     vec high
@@ -25,6 +27,10 @@ cdef inline Pair exact_sum(vec a, vec b) noexcept nogil:
 cdef inline Pair pair_sum(Pair a, Pair b) noexcept nogil:
     cdef Pair total = exact_sum(a.high, b.high)
     return exact_sum(total.high, total.low + (a.low + b.low))
+
+
+cdef inline Pair pair_difference(Pair a, Pair b) noexcept nogil:
+    return pair_sum(a, pair(-b.high, -b.low))
 
 
 cdef inline Pair plus(Pair a, vec b) noexcept nogil:

@@ -1,4 +1,7 @@
 # The costs of a band of rows, with rows along the lanes.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, floats.pxi, pairs.pxi, reading.pxi, workspace.pxi,
+#   bounds.pxi, predict_row.pxi
 
 cdef enum:
     # As many classes as leave registers for a tile's values and two coefficients.

@@ -2,6 +2,8 @@
 #
 # For posteriors, every term of a cost is made non-negative by dropping what all
 # classes share. The rounding error of a cost is then a small multiple of the cost.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, pairs.pxi, calibration.pxi, error_bounds.pxi
 
 cdef double LOG2_OF_TWO_PI = 2.651496129472319
 # So that a variance times a mantissa stays finite.

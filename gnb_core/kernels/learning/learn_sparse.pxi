@@ -2,6 +2,8 @@
 #
 # Each stored entry is merged into its feature's moments, unless it is a NaN and so a gap.
 # The weight of the rows that do not store a feature is then merged as one point at 0.
+#
+# Uses: tables.pxd, learning.pxd, vectors.pxi, pairs.pxi, moments.pxi
 
 # A smaller share of a class's weight cannot be found by subtraction to 1e-16, even in pairs.
 cdef double LEAST_REMAINDER = 1e-16
@@ -87,10 +89,6 @@ cdef inline void merge_entries(
             for plane in range(N_PLANES):
                 cells[i][plane * width] = gathered[plane * LANES + i]
         first += LANES
-
-
-cdef inline Pair pair_difference(Pair a, Pair b) noexcept nogil:
-    return pair_sum(a, pair(-b.high, -b.low))
 
 
 cdef inline void merge_zeros(

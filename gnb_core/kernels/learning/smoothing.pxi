@@ -1,4 +1,6 @@
 # From moments to Gaussians: degrees of freedom, borrowing and smoothing.
+#
+# Uses: tables.pxd, learning.pxd, vectors.pxi, pairs.pxi, moments.pxi
 
 # At the default factor of 1e-9, this keeps epsilon within a quarter of the typical variance.
 cdef double CAP_OVER_TYPICAL = 2.5e8

@@ -4,6 +4,9 @@
 #   half_precision * ((x - mean)**2 - mean**2) = half_precision * x * (x - 2 * mean)
 # more. A class that never saw a feature makes these terms huge, and they often cancel or tie.
 # So they are all taken in double-double, with classes along the lanes.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, pairs.pxi, workspace.pxi, bounds.pxi, calibration.pxi,
+#   error_bounds.pxi, coefficients.pxi, levels.pxi, results.pxi, predict_row.pxi
 
 # A feature whose zero costs some class this much stays out of the row of zeros, where it would
 # use up the digits. Every row has an entry for it instead. So it has for one whose bounds

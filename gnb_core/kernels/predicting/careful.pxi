@@ -1,6 +1,9 @@
 # The careful path, for the rare row whose costs are too large for their rounding
 # errors to be harmless. It takes the differences between classes feature by
 # feature, in double-double, so that what two classes share cancels exactly.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, pairs.pxi, workspace.pxi, bounds.pxi,
+#   error_bounds.pxi, coefficients.pxi, levels.pxi
 
 cdef enum:
     # A sum that overflows is tried again, with its terms scaled down by so many bits.

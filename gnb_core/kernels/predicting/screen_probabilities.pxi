@@ -3,6 +3,9 @@
 # Let each likelihood e be off by at most d, with sums E and D. Then e / E is off by at most
 #   (d * (E - e) + e * (D - d)) / (E * (E - D)).
 # Until that is small enough, the classes with the largest d are refined.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, floats.pxi, workspace.pxi, calibration.pxi,
+#   band_results.pxi, screen_costs.pxi, screen_ranks.pxi, screen_refining.pxi
 
 # Float32 probabilities are promised to 1e-5; the rest is for float32's own roundings.
 cdef double FLOAT_PROBA_TOLERANCE = 9e-6

@@ -1,4 +1,7 @@
 # Predicting rows that are too few for a tile, with features and then classes along the lanes.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, pairs.pxi, reading.pxi, workspace.pxi,
+#   error_bounds.pxi, coefficients.pxi, levels.pxi, careful.pxi, results.pxi
 
 cdef enum:
     # One row alone would wait for the coefficients of a model that outgrows the L1 cache.

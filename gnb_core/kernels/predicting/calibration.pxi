@@ -1,6 +1,8 @@
 # The calibration curve. It turns each class's deficit, its cost less the least, into a new cost,
 #   power * log(1 + deficit / scale) - bias,
 # from which labels and probabilities follow as usual. A deficit that overflows counts as DBL_MAX.
+#
+# Uses: scoring.pxd, vectors.pxi, workspace.pxi
 
 
 cdef inline bint is_calibrated(const Coefficients* model) noexcept nogil:

@@ -1,20 +1,20 @@
-# Predicting dense rows: a band at a time, and then by row the doubtful and the left over.
-
-
-cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexcept nogil:
-    """Only tiles use the coefficients for gaps and for rows that are mostly zeros."""
-    return n_rows >= LEAST_TILE_ROWS and (
-        n_rows >= TILE_ROWS or model.gaps != NULL or model.sparse != NULL
-        or n_rows > most_untiled_rows(&model.gaussians))
-
-
-cdef inline Span next_band(const Table* table, const Coefficients* model, Span rows) noexcept nogil:
-    """The first band of rows that suit a tile."""
-    cdef Py_ssize_t n_rows = min(
-        rows.stop - rows.start, band_rows(&model.gaussians, model.levels.n_features, table.n_rows))
-    if not suits_tile(model, n_rows % TILE_ROWS):
-        n_rows &= -TILE_ROWS
-    return Span(rows.start, rows.start + n_rows)
+# Predicting dense rows: the route that each row takes.
+#
+#   predict
+#   |- screen_tile          with a screen: whole tiles in int16 or float32     screen.pxi
+#   |    the rows that it leaves in doubt go to predict_band, or if few to predict_doubtful_row
+#   |- predict_band         whole tiles in float64, rows along the lanes       band_*.pxi
+#   |    '- predict_doubtful_row, where the error bound is too wide
+#   |         |- predict_entries   if the row is mostly zeros                  predict_sparse.pxi
+#   |         '- predict_values    otherwise, or if that is too coarse
+#   '- predict_values       the rows left over, features along the lanes       predict_row.pxi
+#        '- find_exact_deficits, where the error bound is too wide             careful.pxi
+#
+# Sparse input starts at `predict_sparse`, which tries `predict_entries` and then `predict_values`.
+#
+# Uses: tables.pxd, scoring.pxd, workspace.pxi, bounds.pxi, calibration.pxi, levels.pxi,
+#   predict_row.pxi, predict_sparse.pxi, band_costs.pxi, band_results.pxi, screen_costs.pxi,
+#   shared_costs.pxi, screen_refining.pxi, screen.pxi
 
 
 cdef bint predict_doubtful_row(

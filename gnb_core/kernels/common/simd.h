@@ -46,6 +46,7 @@ typedef uint64_t bits;
 #define odd_part(a, b, step) (b)
 #define interleaved(a, b, half) ((half) ? (b) : (a))
 #define prefetch(address) ((void)(address))
+#define prefetch_to_l1 prefetch
 static inline int lowest_bit(uint64_t mask) { int i = 0; while (!(mask >> i & 1)) i++; return i; }
 #define LANEWISE(result, expression) { const int i = 0; result = expression; }
 #define LANE(v) (&(v))[i]
@@ -74,6 +75,7 @@ static inline vec interleaved(vec a, vec b, int half) {
     return half ? SHUFFLE(bits, even, odd, SECOND_HALF) : SHUFFLE(bits, even, odd, FIRST_HALF);
 }
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define prefetch_to_l1(address) __builtin_prefetch(address, 0, 3)
 #define lowest_bit __builtin_ctzll
 #define LANEWISE(result, expression) for (int i = 0; i < LANES; i++) result[i] = expression
 #define LANE(v) (v)[i]

@@ -4,6 +4,8 @@
 # pairwise update. With a single row on one side, that is Welford's update. See
 #   T. F. Chan, G. H. Golub and R. J. LeVeque, "Algorithms for computing the sample variance:
 #   analysis and recommendations", The American Statistician 37 (1983), 242-247.
+#
+# Uses: learning.pxd, vectors.pxi, pairs.pxi
 
 cdef struct Moment:
     Pair weight

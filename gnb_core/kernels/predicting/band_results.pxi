@@ -1,6 +1,9 @@
 # From a band's costs to its results, with rows along the lanes.
 #
 # Each step is a loop of its own over the band, so that the CPU can overlap its rounds.
+#
+# Uses: tables.pxd, scoring.pxd, vectors.pxi, workspace.pxi, calibration.pxi, error_bounds.pxi,
+#   results.pxi
 
 cdef struct Ranking:
     double[MOST_BAND_ROWS] least
