@@ -27,7 +27,8 @@ cdef enum Order:
     WINDOW_BY_CLASS  # a window has consecutive rows, and those of each class are summed together
     CLASS_BY_CLASS  # a window has rows of one class, from wherever they lie
 
-cdef struct Batch:
+# What all the tasks of one block share: its rows' classes and weights, and how to sum them.
+cdef struct LearningPlan:
     const int32_t* codes  # each row's distinct label
     const Py_ssize_t* classes  # each distinct label's class
     const double* weights  # NULL when every row has weight 1
@@ -50,7 +51,7 @@ cdef struct ClassRows:
 
 # One categorical or binned feature's rows, and their labels.
 cdef struct CodedRows:
-    const int32_t* codes  # each is a level less 1; NULL when every row has level 0
+    const int32_t* codes  # -1 for a gap; NULL if only the labels are counted
     const int32_t* labels
     const double* weights  # NULL when every row has weight 1
     Py_ssize_t n_levels
@@ -74,7 +75,7 @@ cdef struct Smoothing:
     double floor  # the least that a positive variance or epsilon may be
     double rounding  # values that differ by less than this share of their size count as one
     const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
-    const double* only_values  # (width,): finite for those that the next decay finds dead; or NULL
+    const double* only_values  # (width,): finite where the next decay will set `is_dead`; or NULL
 
 cdef enum:
     # Classes are pooled in a tree, so that a change to one takes few steps. Each node has this
@@ -94,16 +95,16 @@ cdef struct DensityArrays:
     double* pooled  # the last node, which has all classes
     bint borrows  # a class with rows may have some feature's pooled moments in place of its own
 
-# Asked between tiles of a long task; true means give up.
+# Asked now and then in a long task; true means give up.
 ctypedef bint (*Interrupted)(void*) noexcept nogil
 
 # Scratch sizes count doubles. Kernels that return a bint return whether all was well.
 cdef struct LearningKernels:
-    void (*read_row)(const Table*, Py_ssize_t, double*) noexcept nogil
-    Py_ssize_t (*learn_scratch)(const Batch*, const LearningTask*, Py_ssize_t) noexcept nogil
-    bint (*learn)(const Table*, const Batch*, const LearningTask*, MomentArrays*, double*,
+    void (*copy_padded_row)(const Table*, Py_ssize_t, double*) noexcept nogil
+    Py_ssize_t (*learn_scratch)(const LearningPlan*, const LearningTask*, Py_ssize_t) noexcept nogil
+    bint (*learn)(const Table*, const LearningPlan*, const LearningTask*, MomentArrays*, double*,
                   Interrupted, void*) noexcept nogil
-    bint (*learn_row)(const double*, double, bint, MomentArrays*,
+    bint (*merge_row)(const double*, double, bint, MomentArrays*,
                       Py_ssize_t) noexcept nogil
     Py_ssize_t (*learn_sparse_scratch)(Py_ssize_t) noexcept nogil
     bint (*learn_sparse)(const ClassRows*, Span, MomentArrays*, Py_ssize_t, double*,

@@ -36,7 +36,7 @@ cdef struct DeficitRatio:
     double unit
     double slope
 
-# Each feature's own share of `Coefficients.base`, for tiles with gaps and for feature weights.
+# `Coefficients.base` split by feature: for bands with gaps, feature weights and explanations.
 cdef struct GapCoefficients:
     double* log_term  # (n_classes, width)
     double* base  # (n_classes padded,): the priors' share
@@ -75,7 +75,7 @@ cdef struct Screen:
     # In both:
     float* zeros  # (n_classes,): what the sums start from
     ScreenClass* classes  # (n_classes,)
-    const Screen* finer  # what to go on with if this one does not pay; NULL for float64
+    const Screen* finer  # what to go on with if this one saves no time; NULL for float64
 
 # A class's cost for a row is base + sum(half_precision * (x - mean) ** 2) + the levels' costs:
 # minus its joint log probability, up to a term that all classes share.

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint8_t
 cdef enum:
     # Rows of model arrays are zero-padded to a multiple of the widest vector.
     PAD = 8
-    # Tasks start at multiples of this many rows, so that tiles fall the same way.
+    # Tasks start at multiples of this many rows, so a row is in the same tile on any thread count.
     ROW_BLOCK = 32
 
 cdef enum Kind:
@@ -58,8 +58,12 @@ cdef inline int32_t bin_of(const BinEdges* bins, Py_ssize_t j, double value) noe
     return below + n * (edges[below] < value) if value == value else -1
 
 
+cdef inline Py_ssize_t round_down(Py_ssize_t n, Py_ssize_t power_of_two) noexcept nogil:
+    return n & -power_of_two
+
+
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
-    return (n + PAD - 1) & -PAD
+    return round_down(n + PAD - 1, PAD)
 
 
 cdef inline Py_ssize_t size_of(Kind kind) noexcept nogil:

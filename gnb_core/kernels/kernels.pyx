@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 from interface.learning cimport (
     ALL_CLASSES, CAPPED, CLASS_BY_CLASS, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, MOST_WINDOW_ROWS,
     N_PLANES, OWN, OWN_WITHIN, POOLED_AT_ONCE, ROW_BY_ROW, VARIANCE, WEIGHT, WEIGHT_LOW, WITHIN,
-    Batch, ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels, LearningTask,
+    ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels, LearningPlan, LearningTask,
     MomentArrays, Smoothing, n_parents,
 )
 from interface.scoring cimport (
@@ -26,7 +26,7 @@ from interface.scoring cimport (
 )
 from interface.tables cimport (
     BIT, BOOL, FLOAT32, FLOAT64, INT16, INT32, INT64, INT8, PAD, UINT16, UINT32, UINT64, BinEdges,
-    Column, Kind, Span, SparseTable, Table, bin_of, bit_at, is_row_major, padded,
+    Column, Kind, Span, SparseTable, Table, bin_of, bit_at, is_row_major, padded, round_down,
 )
 
 include "common/vectors.pxi"
@@ -65,10 +65,10 @@ include "predicting/screen.pxi"
 include "predicting/predict_dense.pxi"
 
 cdef LearningKernels learning
-learning.read_row = read_row
+learning.copy_padded_row = copy_padded_row
 learning.learn_scratch = learn_scratch
 learning.learn = learn
-learning.learn_row = learn_row
+learning.merge_row = merge_row
 learning.learn_sparse_scratch = learn_sparse_scratch
 learning.learn_sparse = learn_sparse
 learning.find_bins = find_bins

@@ -88,7 +88,7 @@ cdef class DenseBlock:
         stop = min(stop, self.table.n_rows)
         cdef double[:, ::1] out = np.empty((stop - start, padded(n_features)))
         for i in range(start, stop if n_features > 0 else start):
-            learning.read_row(&self.table, i, &out[i - start, 0])
+            learning.copy_padded_row(&self.table, i, &out[i - start, 0])
         return out.base[:, :n_features]
 
 

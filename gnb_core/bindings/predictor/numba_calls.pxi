@@ -17,7 +17,7 @@ cdef extern from "Python.h" nogil:
     void* PyThread_tss_get(Py_tss_t* key)
 
 # What compiled code holds beside the labels, in the order of FIELDS in numba.py.
-cdef struct Parts:
+cdef struct NumbaParts:
     void* score_row
     const void* model
     Py_ssize_t n_features, n_classes, call
@@ -34,11 +34,11 @@ if last_failed == NULL or PyThread_tss_create(last_failed) != 0:
 
 
 @cython.final
-cdef class Call:
+cdef class NumbaCall:
     """One passing of a predictor from Python to compiled code, which keeps this alive."""
 
     cdef readonly object predictor
-    cdef Parts parts
+    cdef NumbaParts parts
 
     def __cinit__(self, predictor):
         self.predictor, self.parts.call = predictor, next(call_numbers)

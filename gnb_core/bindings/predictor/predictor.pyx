@@ -217,11 +217,11 @@ cdef class RowScorer:
 
     @property
     def _numba_parts(self):
-        """The labels' bytes, whose base is a `Call`, and the address of that call's parts."""
+        """The labels' bytes, whose base is a `NumbaCall`, and the address of that call's parts."""
         cdef cnp.ndarray labels = self._plain_labels
         if labels is None:
             labels = self._snapshot.classes.indices
-        cdef Call call = Call(self)
+        cdef NumbaCall call = NumbaCall(self)
         call.parts.score_row, call.parts.model = <void*>score_row, &self.model
         call.parts.n_features = self.model.interface.n_features
         call.parts.n_classes = self.model.interface.n_classes

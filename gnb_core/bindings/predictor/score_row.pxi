@@ -48,7 +48,7 @@ cdef int split_row(const RowModel* model, Table* table, double* numbers) noexcep
     cdef int32_t* codes = <int32_t*>(numbers + padded(table.n_features))
     cdef const FeatureReader* reader
     cdef double value
-    learning.read_row(table, 0, numbers)
+    learning.copy_padded_row(table, 0, numbers)
     for j in range(table.n_features):
         reader, value = model.readers + j, numbers[j]
         if isinf(value):

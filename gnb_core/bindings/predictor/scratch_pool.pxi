@@ -32,7 +32,7 @@ cdef double* borrow(const Pool* pool) noexcept nogil:
     """A buffer that no other thread has. Waits if all are in use."""
     cdef Py_ssize_t i
     cdef double* buffer
-    # The mark changes with a fork, which frees the buffers of threads that were left behind.
+    # A buffer in use holds this mark. A fork changes it, which frees those of the parent's threads.
     cdef long held = n_forks + 1
     while True:
         for i in range(pool.n_buffers):

@@ -203,7 +203,7 @@ cdef class Schema:
         out.is_float32 = table.first.kind == FLOAT32 and self.n_numeric > 0
         if self.places != NULL:
             return self.read_sequence(row.ravel().tolist(), out, learning)
-        kernels.read_row(&table, 0, out.numbers)
+        kernels.copy_padded_row(&table, 0, out.numbers)
         return True
 
     cdef Findings read_record(self, row, RowBuffer* out, list objects, bint learning) except *:

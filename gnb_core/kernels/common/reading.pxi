@@ -73,11 +73,11 @@ cdef inline void widen(
 cdef void blank_nulls(
     const uint8_t* valid, Py_ssize_t first_bit, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """Write NaN over the values whose bit is clear."""
-    cdef double[2] poison = [NAN, 0.0]
+    """Add NaN to the values whose bit is clear, and 0 to the rest, without a branch."""
+    cdef double[2] addends = [NAN, 0.0]
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] += poison[bit_at(valid, first_bit + i)]
+        out[i] += addends[bit_at(valid, first_bit + i)]
 
 
 # Where a window lies in memory, and fetching it ahead of time.
@@ -205,10 +205,11 @@ cdef inline bint is_usable_in_place(const Table* table, Window window) noexcept 
     """Whether an array's window holds doubles, with room to read whole vectors past its ends."""
     cdef Py_ssize_t stride = table.first.stride
     cdef Py_ssize_t spare_rows = table.n_rows - window.row - padded(window.n_rows)
+    # Padding may read so many values past a row's end, so the spare rows must cover them.
     cdef Py_ssize_t overrun = window.feature + padded(window.n_features) - table.n_features
     return (
         table.first.kind == FLOAT64 and table.feature_stride == sizeof(double)
-        and (<size_t>corner_of(table, window) | <size_t>stride) % sizeof(double) == 0
+        and <size_t>corner_of(table, window) % sizeof(double) == 0 and stride % 8 == 0
         and spare_rows >= 0 and (overrun <= 0 or 8 * overrun <= spare_rows * stride))
 
 
@@ -289,7 +290,7 @@ cdef inline const double* view_row(
     return scratch
 
 
-cdef inline void read_row(const Table* table, Py_ssize_t row, double* out) noexcept nogil:
+cdef inline void copy_padded_row(const Table* table, Py_ssize_t row, double* out) noexcept nogil:
     """Write one row to `out`, zero-padded."""
     cdef Py_ssize_t j, j_vector, n = table.n_features
     cdef const char* start

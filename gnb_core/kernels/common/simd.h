@@ -169,6 +169,8 @@ static inline unsigned lanes_less(vec a, vec b) {
 #endif
 }
 
+#define without_lowest_bit(mask) ((mask) & ((mask) - 1))
+
 /* minimum and maximum give b when either argument is NaN. */
 #ifdef X86
 #define minimum X86(min)

@@ -26,6 +26,7 @@ cdef extern from "common/simd.h" nogil:
     vec if_equal(vec a, vec b, vec yes, vec no)
     unsigned int lanes_less(vec, vec)
     int lowest_bit(uint64_t)
+    unsigned int without_lowest_bit(unsigned int)
     vec minimum(vec, vec)
     vec maximum(vec, vec)
     vec square_root(vec)
@@ -131,12 +132,17 @@ cdef inline void transpose_square(vec* square) noexcept nogil:
 cdef inline vec exponent_of(vec x) noexcept nogil:
     """floor(log2(x)) for a positive normal x."""
     cdef vec two_to_52 = splat(4503599627370496.0)
+    # The last bits of 2**52 count whole numbers, so the exponent's field can be put there.
     return from_bits((to_bits(x) >> 52) | to_bits(two_to_52)) - (two_to_52 + 1023.0)
+
+
+cdef inline bits fraction_bits(vec x) noexcept nogil:
+    return to_bits(x) & ~to_bits(splat(INFINITY))  # whose bits are just the exponent's
 
 
 cdef inline vec mantissa_of(vec x) noexcept nogil:
     """A positive normal x, scaled by a power of two into [1, 2)."""
-    return from_bits((to_bits(x) & ~to_bits(splat(INFINITY))) | to_bits(splat(1.0)))
+    return from_bits(fraction_bits(x) | to_bits(splat(1.0)))
 
 
 cdef inline vec exp_minus(vec deficit) noexcept nogil:
@@ -165,7 +171,7 @@ cdef inline vec log_from(vec x, vec power, vec rise, bint has_rise) noexcept nog
     # x = m * 2**n, sqrt(1/2) <= m < sqrt(2). Adding to the bits makes the exponent step there.
     cdef bits lowest = to_bits(splat(M_SQRT2 / 2))
     cdef vec moved = from_bits(to_bits(x) + (to_bits(splat(1.0)) - lowest))
-    cdef vec m = from_bits((to_bits(moved) & ~to_bits(splat(INFINITY))) + lowest)
+    cdef vec m = from_bits(fraction_bits(moved) + lowest)
     cdef vec exponent = exponent_of(moved) - power
     rise = if_equal(exponent, zero(), rise, m - 1.0) if has_rise else m - 1.0
     # log(m) = 2 * (z + z**3 / 3 + z**5 / 5 + ...), with |z| < 0.172

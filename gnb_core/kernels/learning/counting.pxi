@@ -1,4 +1,4 @@
-# Categorical and binned features: the weight of each level and label, and its logarithm.
+# Categorical and binned features: the weight in each cell (a level and a label), and its logarithm.
 #
 # Uses: tables.pxd, learning.pxd, vectors.pxi
 
@@ -6,8 +6,9 @@ cdef enum:
     COUNTED_AT_ONCE = 1024  # rows
     # Up to here, comparing vectors of rows with each cell beats adding row by row.
     MOST_COMPARED_CELLS = 2 * LANES + 2
+    # A cell gets up to so many separate sums, if each has so many rows; see `histogram`.
     MOST_TURNS = 16
-    ROWS_FOR_A_TURN = 64  # in each cell
+    ROWS_FOR_A_TURN = 64
 
 
 cdef inline void find_cells(
@@ -60,7 +61,7 @@ cdef void histogram(const CodedRows* coded, Span rows, double* out) noexcept nog
             count_by_comparing(cells, n, n_cells, sums)
             continue
         for turn in range(<uint32_t>n):
-            cells[turn] = cells[turn] * n_turns + (turn & (n_turns - 1))
+            cells[turn] = cells[turn] * n_turns + (turn & (n_turns - 1))  # turn % n_turns
         for i in range(n):
             sums[cells[i]] += weights[first + i] if weights != NULL else 1
     for cell in range(n_cells):
@@ -74,7 +75,7 @@ cdef void to_shares_and_costs(
 ) noexcept nogil:
     """Replace each part by part / whole, and each whole by -weight log(part / whole).
 
-    Zeros stay zeros, as this works in whole vectors. The logarithm cannot overflow.
+    This works in whole vectors, so zeros in the padding stay zeros. No quotient can overflow.
     """
     cdef vec part, whole, x, y, least = splat(DBL_MIN)
     cdef Py_ssize_t i, i_vector

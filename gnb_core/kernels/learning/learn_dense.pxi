@@ -11,7 +11,7 @@ cdef struct Selection:
 
 cdef struct Learner:
     const Table* table
-    Batch batch
+    LearningPlan plan
     Panel panel
     LearningTask task
     # The next row to select, counted from the task's first. Class by class, its class too.
@@ -26,33 +26,33 @@ cdef struct Learner:
 
 
 cdef Py_ssize_t learn_scratch(
-    const Batch* batch, const LearningTask* largest, Py_ssize_t n_classes
+    const LearningPlan* plan, const LearningTask* largest, Py_ssize_t n_classes
 ) noexcept nogil:
     """Enough for tasks of up to this size, in a model of so many classes."""
-    cdef Py_ssize_t run = run_bytes(largest.features.stop, batch.skip_gaps) // sizeof(double)
-    cdef Py_ssize_t windows = 2 * padded(batch.window_rows) * padded(largest.features.stop)
-    if batch.order == CLASS_BY_CLASS:
+    cdef Py_ssize_t run = run_bytes(largest.features.stop, plan.skip_gaps) // sizeof(double)
+    cdef Py_ssize_t windows = 2 * padded(plan.window_rows) * padded(largest.features.stop)
+    if plan.order == CLASS_BY_CLASS:
         return windows + run + n_classes + largest.rows.stop
     return windows + largest.classes.stop * run
 
 
 cdef inline Learner new_learner(
-    const Table* table, const Batch* batch, const LearningTask* task, MomentArrays* moments,
+    const Table* table, const LearningPlan* plan, const LearningTask* task, MomentArrays* moments,
     double* scratch,
 ) noexcept nogil:
     cdef Learner learner
     cdef Py_ssize_t k, n_features = task.features.stop - task.features.start
-    cdef Py_ssize_t window_size = padded(batch.window_rows) * padded(n_features)
-    learner.table, learner.batch, learner.task, learner.row = table, batch[0], task[0], 0
+    cdef Py_ssize_t window_size = padded(plan.window_rows) * padded(n_features)
+    learner.table, learner.plan, learner.task, learner.row = table, plan[0], task[0], 0
     learner.panel = Panel(moments, task.features.start, n_features)
     learner.window, learner.runs = scratch, <char*>(scratch + 2 * window_size)
-    learner.run_size = run_bytes(n_features, batch.skip_gaps)
-    # Otherwise the spare lanes could hold subnormals, which are slow.
+    learner.run_size = run_bytes(n_features, plan.skip_gaps)
+    # Lanes past the last feature are summed too, and leftover subnormals there would be slow.
     memset(scratch, 0, (1 if is_row_major(table) else 2) * window_size * sizeof(double))
-    if batch.order == CLASS_BY_CLASS:
+    if plan.order == CLASS_BY_CLASS:
         learner.starts = <Py_ssize_t*>(learner.runs + learner.run_size)
         learner.next = learner.starts + moments.n_classes
-        link_by_class(batch, task.rows, moments.n_classes, learner.starts, learner.next)
+        link_by_class(plan, task.rows, moments.n_classes, learner.starts, learner.next)
         learner.k, learner.row = task.classes.start, learner.starts[task.classes.start]
         learner.run_size = 0
     for k in range(task.classes.start, task.classes.stop):
@@ -75,13 +75,13 @@ cdef inline Window window_from(const Learner* learner, Py_ssize_t row, Py_ssize_
 cdef void select_consecutive(Learner* learner, Selection* out) noexcept nogil:
     cdef const Table* table = learner.table
     cdef Py_ssize_t i, first = learner.task.rows.start + learner.row
-    cdef Py_ssize_t n = min(learner.batch.window_rows, learner.task.rows.stop - first)
+    cdef Py_ssize_t n = min(learner.plan.window_rows, learner.task.rows.stop - first)
     cdef Py_ssize_t n_features = learner.panel.n_features, stride = table.first.stride
     cdef const char* piece = corner_of(table, window_from(learner, first, n))
     cdef Column column
     out.length, out.numbers[0], learner.row = n, first, learner.row + n
-    for i in range(0, n, 16):  # The CPU would not foresee these, which are linked backwards.
-        prefetch_to_l1(learner.batch.codes + first + i)
+    for i in range(0, n, 16):  # `link_by_class` reads the labels backwards, which no CPU foresees
+        prefetch_to_l1(learner.plan.codes + first + i)
     if is_row_major(table):
         for i in range(n):
             out.input[i], piece = piece, piece + stride
@@ -101,7 +101,7 @@ cdef void select_one_class(Learner* learner, Selection* out) noexcept nogil:
     while row == END and learner.k + 1 < learner.task.classes.stop:
         learner.k += 1
         row = learner.starts[learner.k]
-    while row != END and n < learner.batch.window_rows:
+    while row != END and n < learner.plan.window_rows:
         out.numbers[n] = learner.task.rows.start + row
         out.input[n] = column.data + out.numbers[n] * column.stride
         n, row = n + 1, learner.next[row]
@@ -110,62 +110,62 @@ cdef void select_one_class(Learner* learner, Selection* out) noexcept nogil:
 
 cdef inline void select_rows(Learner* learner, Selection* out) noexcept nogil:
     """Take the next window's rows."""
-    if learner.batch.order == CLASS_BY_CLASS:
+    if learner.plan.order == CLASS_BY_CLASS:
         select_one_class(learner, out)
     else:
         select_consecutive(learner, out)
 
 
-cdef void read_one_class(const Learner* learner, const Selection* rows, Rows* out) noexcept nogil:
-    cdef Batch batch = learner.batch
-    cdef Py_ssize_t i, k = batch.classes[batch.codes[rows.numbers[0]]]
+cdef void read_one_class(const Learner* learner, const Selection* rows, Chains* out) noexcept nogil:
+    cdef LearningPlan plan = learner.plan
+    cdef Py_ssize_t i, k = plan.classes[plan.codes[rows.numbers[0]]]
     cdef Run* run = run_of(learner, k)
     for i in range(rows.length):
         out.values[i] = view_row(learner.table, window_from(learner, rows.numbers[i], 1),
                                  learner.window + i * padded(learner.panel.n_features))
-        out.weights[i] = batch.weights[rows.numbers[i]] if batch.weights != NULL else 1
+        out.weights[i] = plan.weights[rows.numbers[i]] if plan.weights != NULL else 1
         out.next[i] = i + 1
     out.n_chains, out.starts[0], out.runs[0], out.next[rows.length - 1] = 1, 0, run, END
     if run.k != k:
-        end_run(&learner.panel, run, batch.weights != NULL, batch.skip_gaps)
+        end_run(&learner.panel, run, plan.weights != NULL, plan.skip_gaps)
         run[0] = new_run(k)
 
 
-cdef void read_consecutive(const Learner* given, const Selection* rows, Rows* out) noexcept nogil:
+cdef void read_consecutive(const Learner* given, const Selection* rows, Chains* out) noexcept nogil:
     cdef Learner learner = given[0]
-    cdef Batch batch = learner.batch
+    cdef LearningPlan plan = learner.plan
     cdef Py_ssize_t i, first = rows.numbers[0], n = rows.length
     cdef Lookahead nothing = Lookahead(NULL, NULL)
     cdef RowView lines = read_rows(
         learner.table, window_from(&learner, first, n), learner.window, &nothing)
     for i in range(n):
         out.values[i], lines.data = lines.data, lines.data + lines.stride
-    if batch.weights != NULL:
-        memcpy(out.weights, batch.weights + first, n * sizeof(double))
-    if batch.order == ROW_BY_ROW:
+    if plan.weights != NULL:
+        memcpy(out.weights, plan.weights + first, n * sizeof(double))
+    if plan.order == ROW_BY_ROW:
         out.n_chains = n
         for i in range(n):
-            out.runs[i] = run_of(&learner, batch.classes[batch.codes[first + i]])
+            out.runs[i] = run_of(&learner, plan.classes[plan.codes[first + i]])
         return
     out.n_chains = learner.panel.moments.n_classes
-    link_by_class(&batch, Span(first, first + n), out.n_chains, out.starts, out.next)
+    link_by_class(&plan, Span(first, first + n), out.n_chains, out.starts, out.next)
     for i in range(out.n_chains):
         out.runs[i] = run_of(&learner, i)
 
 
 cdef bint learn(
-    const Table* table, const Batch* batch, const LearningTask* task, MomentArrays* moments,
+    const Table* table, const LearningPlan* plan, const LearningTask* task, MomentArrays* moments,
     double* scratch, Interrupted interrupted, void* context,
 ) noexcept nogil:
     """Add a task's part of the table to the moments.
 
-    A NaN or infinity may show in the moments, and not in the result.
+    True does not rule out a NaN or infinity in the rows: check the moments with `in_range`.
     """
-    cdef Learner learner = new_learner(table, batch, task, moments, scratch)
+    cdef Learner learner = new_learner(table, plan, task, moments, scratch)
     cdef Selection[2] selections
     cdef Selection* current = &selections[0]
     cdef Selection* upcoming = &selections[1]
-    cdef Rows rows
+    cdef Chains chains
     cdef Py_ssize_t i, k
     cdef Py_ssize_t step = LANES * (table.feature_stride if is_row_major(table) else 8)
     select_rows(&learner, current)
@@ -173,15 +173,15 @@ cdef bint learn(
         select_rows(&learner, upcoming)
         for i in range(upcoming.length, current.length):  # each row needs a piece to prefetch
             upcoming.input[i] = current.input[i]
-        if batch.order == CLASS_BY_CLASS:
-            read_one_class(&learner, current, &rows)
+        if plan.order == CLASS_BY_CLASS:
+            read_one_class(&learner, current, &chains)
         else:
-            read_consecutive(&learner, current, &rows)
-        if not add_rows(&learner.panel, &rows, Upcoming(&upcoming.input[0], step), batch):
+            read_consecutive(&learner, current, &chains)
+        if not add_rows(&learner.panel, &chains, Upcoming(&upcoming.input[0], step), plan):
             return False
         if interrupted(context):
             return False
         current, upcoming = upcoming, current
     for k in range(task.classes.start, task.classes.stop):
-        end_run(&learner.panel, run_of(&learner, k), batch.weights != NULL, batch.skip_gaps)
+        end_run(&learner.panel, run_of(&learner, k), plan.weights != NULL, plan.skip_gaps)
     return True

@@ -5,7 +5,7 @@
 #
 # Uses: tables.pxd, learning.pxd, vectors.pxi, pairs.pxi, moments.pxi
 
-# A smaller share of a class's weight cannot be found by subtraction to 1e-16, even in pairs.
+# The zeros' weight is the class's less the entries'. Below this share, it is added up row by row.
 cdef double LEAST_REMAINDER = 1e-16
 
 # For each feature of a task.

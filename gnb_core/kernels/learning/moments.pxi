@@ -142,7 +142,7 @@ cdef inline bint row_in_range(const double* row, Py_ssize_t width, bint skip_gap
     return lane_sum(faults) == 0
 
 
-cdef bint learn_row(
+cdef bint merge_row(
     const double* row, double weight, bint skip_gaps, MomentArrays* moments, Py_ssize_t k
 ) noexcept nogil:
     """Add one zero-padded row in place, or change nothing if it is out of range."""

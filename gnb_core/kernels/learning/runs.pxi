@@ -17,10 +17,10 @@ cdef enum:
     # 2**-exponent must be finite, also for a subnormal weight.
     LEAST_WEIGHT_EXPONENT = -1000
 
-# A lighter row, next to the run's first, must not give a pivot: its squares could underflow.
+# A row with less than this share of the first row's weight gives no pivot: squares could underflow.
 cdef double LIGHTEST_PIVOT = 1e-9
 
-# In memory, a run is followed by a `Sums` for each vector of features.
+# In memory, a run is followed by a `RunSums` for each vector of features.
 cdef struct Run:
     Py_ssize_t k  # the class
     Py_ssize_t rows_left  # 0 when the next row starts a new run
@@ -30,7 +30,7 @@ cdef struct Run:
     bint started
     bint lacks_pivots  # some feature has had only gaps so far
 
-cdef struct Sums:
+cdef struct RunSums:
     vec pivot
     vec deviations
     vec squares
@@ -48,15 +48,15 @@ cdef inline Py_ssize_t run_bytes(Py_ssize_t n_features, bint skip_gaps) noexcept
 
 
 cdef inline Py_ssize_t sums_bytes(bint skip_gaps) noexcept nogil:
-    return sizeof(Sums) if skip_gaps else sizeof(Sums) - sizeof(vec)
+    return sizeof(RunSums) if skip_gaps else sizeof(RunSums) - sizeof(vec)
 
 
-cdef inline Sums* first_sums(Run* run) noexcept nogil:
-    return <Sums*>(<char*>run + CACHE_LINE)
+cdef inline RunSums* first_sums(Run* run) noexcept nogil:
+    return <RunSums*>(<char*>run + CACHE_LINE)
 
 
-cdef inline Sums* nth_sums(Sums* sums, Py_ssize_t n, bint skip_gaps) noexcept nogil:
-    return <Sums*>(<char*>sums + n * sums_bytes(skip_gaps))
+cdef inline RunSums* nth_sums(RunSums* sums, Py_ssize_t n, bint skip_gaps) noexcept nogil:
+    return <RunSums*>(<char*>sums + n * sums_bytes(skip_gaps))
 
 
 cdef inline Run new_run(Py_ssize_t k) noexcept nogil:
@@ -69,7 +69,7 @@ cdef void end_run(const Panel* panel, Run* run, bint weighted, bint skip_gaps) n
         return
     run.started = False
     cdef double total = run.weight if weighted else RUN_ROWS - run.rows_left
-    cdef Sums* sums = first_sums(run)
+    cdef RunSums* sums = first_sums(run)
     cdef double* planes = planes_of(panel.moments, run.k) + panel.first
     cdef vec weight, shift
     cdef Moment moment
@@ -94,7 +94,7 @@ cdef void restart_run(
     bint skip_gaps,
 ) noexcept nogil:
     """End the run, and start an empty one with this row as its pivot."""
-    cdef Sums* sums = first_sums(run)
+    cdef RunSums* sums = first_sums(run)
     cdef double unit = 1
     cdef int exponent
     cdef Py_ssize_t j, j_vector
@@ -115,7 +115,7 @@ cdef void adopt_pivots(
     const Panel* panel, Run* run, const double* row, double weight
 ) noexcept nogil:
     """Take the row's values as the pivots of features that have none yet."""
-    cdef Sums* sums = first_sums(run)
+    cdef RunSums* sums = first_sums(run)
     cdef vec lacking, adopted
     cdef Py_ssize_t j, j_vector
     run.lacks_pivots = False

@@ -34,7 +34,7 @@ cdef double lower_median(const double* values, Py_ssize_t width, double n_positi
             below = maximum(x, below)
             n_below = n_below + if_less(zero(), x, splat(1.0), zero())
         if 2 * lane_sum(n_below) >= n_positive:
-            high = -lane_min(-below)
+            high = lane_max(below)
         else:
             low = lane_min(above)
     return high
@@ -51,7 +51,7 @@ cdef inline double shared_variance(
         x = load(variances + j_vector * LANES)
         largest = maximum(largest, x)
         least = minimum(least, if_less(zero(), x, x, splat(INFINITY)))
-    cdef double widest = -lane_min(-largest)
+    cdef double widest = lane_max(largest)
     if smoothing.reference != CAPPED or lane_min(least) * CAP_OVER_TYPICAL >= widest:
         return widest
     # The cap binds only if at least half of the features that vary are narrow.
@@ -265,7 +265,7 @@ cdef void smooth(
     const MomentArrays* moments, const Smoothing* given, const double* class_weights,
     Py_ssize_t changed, DensityArrays* densities,
 ) noexcept nogil:
-    """Fill in `densities`, with the same bits whichever way.
+    """Fill in `densities`. The bits do not depend on `changed`, which only saves work.
 
     `changed` is ALL_CLASSES, or else the one class that has changed since they were filled in.
     """

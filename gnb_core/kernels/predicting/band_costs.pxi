@@ -8,7 +8,7 @@ cdef enum:
     CLASS_BLOCK = REGISTERS // 8
     # A table of so few values is likely to be in a cache, and is not fetched ahead.
     MOST_CACHED_VALUES = 1 << 19
-    # With fewer classes, the costs alone take too little time to hide the fetching.
+    # With fewer classes the sums end too soon, so the next window is fetched while reading too.
     LEAST_CLASSES_TO_HIDE_FETCHING = 6
 
 # The costs are in float64, or else they are the screen's; see screen_costs.pxi.
@@ -87,7 +87,7 @@ cdef inline void sweep_block(
 ) noexcept nogil:
     """Add the window's features to the costs of a few classes, a tile's being held in registers."""
     cdef cost_vector[CLASS_BLOCK * TILE_VECTORS] totals
-    cdef Sweep sweep = given[0]  # which the stores cannot change
+    cdef Sweep sweep = given[0]  # stays in registers across the stores
     cdef const cost_vector* values
     cdef cost_vector[TILE_VECTORS] x
     cdef cost_vector first, second
@@ -95,7 +95,7 @@ cdef inline void sweep_block(
     cdef double log_term = 0
     cdef int c, v
     if is_one_tile:
-        sweep.n_tiles = 1  # as a constant
+        sweep.n_tiles = 1  # a constant lets the compiler drop the loop
     for tile in range(sweep.n_tiles):
         values = <const cost_vector*>sweep.values + tile * TILE_VECTORS
         for c in range(n_classes * TILE_VECTORS):
@@ -149,13 +149,13 @@ cdef inline void sweep_classes(
 
 
 cdef inline Py_ssize_t even_chunk(Py_ssize_t n_features) noexcept nogil:
-    """Up to CHUNK features. A short last window would leave no time to fetch the next."""
+    """Features per window: up to CHUNK, shared evenly, as a short one prefetches little."""
     if n_features <= CHUNK:
         return n_features
     return padded((n_features - 1) // ((n_features - 1) // CHUNK + 1) + 1)
 
 
-cdef inline Window upcoming(
+cdef inline Window next_window(
     const Table* table, Window window, Py_ssize_t step, Py_ssize_t height
 ) noexcept nogil:
     """What to fetch while working on this window."""
@@ -171,12 +171,12 @@ cdef inline void turn_rows(
     RowView rows, Window window, const double* bounds, Py_ssize_t width, double* values,
     Lookahead* ahead,
 ) noexcept nogil:
-    """Turn rows into lanes, two features at a time, and a cache line of each.
+    """Transpose rows into lanes: two features at a time, for a cache line's worth of rows.
 
     The loop waits for its loads and stores, so clamping costs least here.
     """
     cdef Py_ssize_t j, i = 0, height = height_of(window.n_rows)
-    cdef Py_ssize_t next_row = rows.stride if LANES > 1 else 1  # or else the next feature
+    cdef Py_ssize_t next_row = rows.stride if LANES > 1 else 1  # one lane loads no pair of features
     cdef vec[TILE_VECTORS] first, second
     cdef vec even_rows, odd_rows
     cdef const double* at
@@ -213,7 +213,7 @@ cdef void read_window(
         copy_columns(table, window, work.values, height)
         if model.bounds != NULL:
             clamp_window(model, window, work.values)
-    elif model.bounds == NULL:  # as a constant, for a loop of its own
+    elif model.bounds == NULL:  # a constant NULL gives a loop without the clamp
         turn_rows(view_rows(table, window, work.reading), window, NULL, 0, work.values, ahead)
     else:
         turn_rows(view_rows(table, window, work.reading), window, model.bounds,
@@ -255,7 +255,7 @@ cdef void find_band_costs(
     while not is_last:
         window = Window(rows.start, rows.stop - rows.start, j, min(table.n_features - j, step))
         if table.n_rows * table.n_features > MOST_CACHED_VALUES:
-            sweep.ahead = look_ahead(table, upcoming(table, window, step, height), work.pieces)
+            sweep.ahead = look_ahead(table, next_window(table, window, step, height), work.pieces)
         if table.n_features:
             read_window(table, window, model, work, (
                 &sweep.ahead if sweep.n_classes < LEAST_CLASSES_TO_HIDE_FETCHING else &nothing))

@@ -5,13 +5,13 @@
 # Uses: tables.pxd, scoring.pxd, vectors.pxi, workspace.pxi, calibration.pxi, error_bounds.pxi,
 #   results.pxi
 
-cdef struct Ranking:
+cdef struct BandRanks:
     double[MOST_BAND_ROWS] least
     double[MOST_BAND_ROWS] second  # only in a full ranking
     double[MOST_BAND_ROWS] winner  # the same: the first class with the least cost
 
 
-cdef inline vec rank_band(Band band, Ranking* ranks, bint in_full) noexcept nogil:
+cdef inline vec rank_band(Band band, BandRanks* ranks, bint in_full) noexcept nogil:
     """Fill in `ranks`, and return the greatest of the least costs in each lane."""
     cdef vec[TILE_VECTORS] least, second, winner
     cdef vec cost, greatest = zero()
@@ -37,7 +37,7 @@ cdef inline vec rank_band(Band band, Ranking* ranks, bint in_full) noexcept nogi
 
 
 cdef inline bint rank_and_doubt(
-    const Coefficients* given, Band band, Ranking* ranks, double* doubtful, Mode mode
+    const Coefficients* given, Band band, BandRanks* ranks, double* doubtful, Mode mode
 ) noexcept nogil:
     """Rank the band, and say if any row is doubtful. If so, `doubtful` marks them."""
     cdef Coefficients model = given[0]  # stays in registers across the stores below
@@ -75,7 +75,7 @@ cdef inline void calibrate_band(
 
 
 cdef inline void prefetch_results(const Output* out, Py_ssize_t at) noexcept nogil:
-    """Asked for during the exponentials, the output's cache lines are there for the stores."""
+    """Fetch the output's cache lines during the exponentials, so that the stores need not wait."""
     prefetch(out.data + at * out.item_size)
 
 
@@ -108,7 +108,7 @@ cdef inline void write_transposed(
     """Write the results of some of the band's vectors of rows."""
     cdef vec[LANES] square
     # The last classes go first: their overhang is then overwritten by the next row.
-    cdef Py_ssize_t i, i_vector, at, k = (band.n_classes - 1) & -LANES
+    cdef Py_ssize_t i, i_vector, at, k = round_down(band.n_classes - 1, LANES)
     cdef int lane
     while k >= 0 and vectors.start < vectors.stop:
         for i_vector in range(vectors.start, vectors.stop):
@@ -133,6 +133,7 @@ cdef inline void write_band(
     """Write any results but labels. The rows before `last_row` may be overwritten."""
     cdef double[MOST_BAND_ROWS] norms
     cdef Py_ssize_t i, i_vector, n_vectors = vectors_for(band.n_rows)
+    # Whole vectors of classes run over into later rows. The last rows have no room for that.
     cdef Py_ssize_t n_with_room = min(n_vectors, max((last_row - band.row) // LANES - 1, 0))
     if mode != JOINT:
         find_norms(out, band, least, norms, mode)
@@ -141,7 +142,7 @@ cdef inline void write_band(
             i = i_vector * LANES
             write_lanes(out, band.row + i, load(norms + i) - load(least + i), band.n_rows - i)
         return
-    # Long rows of results would compete for the same places in the cache, so they go by vectors.
+    # Long rows of results would evict each other from the cache, so few are written at a time.
     cdef Py_ssize_t step = 1 if band.n_classes > CHUNK else n_with_room
     i = 0
     while i < n_with_room:
@@ -195,7 +196,7 @@ cdef inline bint finish_band(
     double* doubtful, Mode mode,
 ) noexcept nogil:
     """Write a band's quick results. Says if any rows are doubtful, and then marks them."""
-    cdef Ranking ranks
+    cdef BandRanks ranks
     cdef Py_ssize_t i
     cdef bint doubt = rank_and_doubt(model, band, &ranks, doubtful, mode)
     if band.n_classes == 2 and (mode == PROBA or mode == LOG_PROBA):

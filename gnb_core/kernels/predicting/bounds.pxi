@@ -32,7 +32,7 @@ cdef inline void clamp_row(const Coefficients* model, double* row) noexcept nogi
 cdef inline void read_clamped_row(
     const Table* table, Py_ssize_t row, const Coefficients* model, double* out
 ) noexcept nogil:
-    read_row(table, row, out)
+    copy_padded_row(table, row, out)
     clamp_row(model, out)
 
 

@@ -30,7 +30,7 @@ cdef inline vec calibrated_cost(
     return multiply_add(logarithm, splat(model.calibration.power), base)
 
 
-cdef bint find_label_lines(const Coefficients* model, Line* lines) noexcept nogil:
+cdef bint find_label_lines(const Coefficients* model, LabelLine* lines) noexcept nogil:
     """Find lines in the deficit that rank the classes as the curve does, without logarithms.
 
     With f = exp((largest bias - bias) / power), the calibrated cost rises with
@@ -43,14 +43,14 @@ cdef bint find_label_lines(const Coefficients* model, Line* lines) noexcept nogi
         if model.base[k] < INFINITY:
             largest = max(largest, bias[k])
     for k in range(model.gaussians.n_classes):
-        lines[k] = Line(0, INFINITY)
+        lines[k] = LabelLine(0, INFINITY)
         if model.base[k] < INFINITY:
             growth = expm1((largest - bias[k]) / model.calibration.power)
             if growth == INFINITY:
                 return False
-            lines[k] = Line(1 + growth, model.calibration.scale * growth)
+            lines[k] = LabelLine(1 + growth, model.calibration.scale * growth)
     return True
 
 
-cdef inline vec on_line(Line line, vec deficit) noexcept nogil:
+cdef inline vec on_line(LabelLine line, vec deficit) noexcept nogil:
     return multiply_add(minimum(deficit, splat(DBL_MAX)), splat(line.slope), splat(line.intercept))

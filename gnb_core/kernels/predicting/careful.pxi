@@ -85,7 +85,7 @@ cdef double split_excess(
     # Something overflowed, so each feature is scaled down only as far as it needs.
     for j in range(gaussians.n_features):
         # The other features in its vector count as gaps.
-        first = j & -LANES
+        first = round_down(j, LANES)
         store(alone, if_equal(load(LANE_NUMBERS), splat(j - first), splat(row[j]), splat(NAN)))
         shifted.mean, shifted.variance = gaussians.mean + first, gaussians.variance + first
         if gaussians.feature_weight != NULL:

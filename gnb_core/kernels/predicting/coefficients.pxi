@@ -178,7 +178,7 @@ cdef bint sum_log_terms(const Coefficients* model, const double* row, double* ba
     for k in range(padded(model.gaussians.n_classes)):
         base[k] = model.weighted.base[k] if k < model.gaussians.n_classes else INFINITY
         total = pair(zero(), zero())
-        for j_vector in range(vectors_for(model.gaussians.n_features * (base[k] < INFINITY))):
+        for j_vector in range(vectors_for(model.gaussians.n_features if base[k] < INFINITY else 0)):
             j = j_vector * LANES
             term = load(model.weighted.log_term + k * width + j)
             total = plus(total, term if row == NULL else if_present(load(row + j), term))
@@ -235,7 +235,7 @@ cdef void prepare_gaps(
         j = j_vector * LANES
         store(narrowest + j, splat(DBL_MAX))
     for k in range(gaussians.n_classes):
-        for j_vector in range(vectors_for(width * can_win(gaussians, k))):
+        for j_vector in range(vectors_for(width if can_win(gaussians, k) else 0)):
             j = j_vector * LANES
             store(narrowest + j,
                   minimum(load(gaussians.variance + k * width + j), load(narrowest + j)))

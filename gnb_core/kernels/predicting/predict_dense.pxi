@@ -14,7 +14,7 @@
 #
 # Uses: tables.pxd, scoring.pxd, workspace.pxi, bounds.pxi, calibration.pxi, levels.pxi,
 #   predict_row.pxi, predict_sparse.pxi, band_costs.pxi, band_results.pxi, screen_costs.pxi,
-#   shared_costs.pxi, screen_refining.pxi, screen.pxi
+#   shared_costs.pxi, screen_ranks.pxi, screen.pxi
 
 
 cdef bint predict_doubtful_row(
@@ -64,8 +64,8 @@ cdef bint redo_doubtful_rows(
     const Table* table, Span rows, unsigned int doubtful, const Coefficients* model,
     const Workspace* work, const Output* out,
 ) noexcept nogil:
-    """Predict in float64 what the screen left in doubt, of the rows of one float64 tile."""
-    cdef Py_ssize_t i, n_doubtful = count_rows(doubtful)
+    """Predict in float64 those of a tile's rows whose bit the screen set in `doubtful`."""
+    cdef Py_ssize_t i, n_doubtful = n_rows_in(doubtful)
     if n_doubtful >= LEAST_TILE_ROWS:
         return predict_band(table, rows, rows.stop, model, work, out, NULL)
     for i in range(TILE_ROWS if n_doubtful else 0):
@@ -88,7 +88,7 @@ cdef bint screen_pays(
     const Table* table, Py_ssize_t row, const Coefficients* model, const Output* out,
     double* scratch,
 ) noexcept nogil:
-    """Try the screen on the tile that starts here, whose results are then still to be written."""
+    """Whether the screen saves time on the tile that starts here. It may leave `out` half done."""
     cdef Workspace work = tile_workspace(model, SCREEN_ROWS, out, scratch)
     cdef uint64_t doubtful
     return screen_tile(table, row, model, &work, out, &doubtful, True)
@@ -100,22 +100,19 @@ cdef bint predict_tiles(
     """Predict as many of the rows as fill tiles, and take them off the span."""
     cdef Workspace work = tile_workspace(model, table.n_rows, out, scratch)
     cdef Coefficients screened = model[0]
-    cdef uint64_t doubtful
-    cdef Py_ssize_t i
+    cdef uint64_t doubtful  # a bit for each row
+    cdef uint64_t one_tile = (<uint64_t>1 << TILE_ROWS) - 1
+    cdef int _half
     cdef Span band
-    # Once a screen has not paid, the rest of the span goes without it.
+    # Once a screen costs more than it saves, the rest of the span takes the next finer one, if any.
     while screened.screen != NULL and rows.stop - rows.start >= SCREEN_ROWS:
         if not screen_tile(table, rows.start, &screened, &work, out, &doubtful, False):
             screened.screen = screened.screen.finer
-        i = 0
-        while i < SCREEN_ROWS:
-            if not redo_doubtful_rows(
-                table, Span(rows.start, rows.start + TILE_ROWS),
-                doubtful >> i & ((<uint64_t>1 << TILE_ROWS) - 1), model, &work, out,
-            ):
+        for _half in range(2):
+            band = Span(rows.start, rows.start + TILE_ROWS)
+            if not redo_doubtful_rows(table, band, doubtful & one_tile, model, &work, out):
                 return False
-            rows.start += TILE_ROWS
-            i += TILE_ROWS
+            rows.start, doubtful = band.stop, doubtful >> TILE_ROWS
     while suits_tile(model, rows.stop - rows.start):
         band = next_band(table, model, rows[0])
         if not predict_band(table, band, rows.stop, model, &work, out,

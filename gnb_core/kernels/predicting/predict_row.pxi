@@ -4,7 +4,7 @@
 #   error_bounds.pxi, coefficients.pxi, levels.pxi, careful.pxi, results.pxi
 
 cdef enum:
-    # One row alone would wait for the coefficients of a model that outgrows the L1 cache.
+    # Rows share each load of the coefficients, which is slow once those outgrow the L1 cache.
     ROWS_AT_ONCE = 2
 
 
@@ -34,7 +34,7 @@ cdef inline void span_costs(
             if c < n_classes:
                 mean = load(model.gaussians.mean + at)
                 half_precision = load(model.half_precision + at)
-                # Setting up a pointer for each class would take longer than a short row's terms.
+                # `opaque` keeps C from setting up a pointer for each class, which is slow.
                 at = opaque(at + width)
                 for i in range(n_rows):
                     total = add_term(totals[i * LANES + c], x[i], mean, half_precision)

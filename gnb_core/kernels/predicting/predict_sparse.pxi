@@ -9,8 +9,8 @@
 #   error_bounds.pxi, coefficients.pxi, levels.pxi, results.pxi, predict_row.pxi
 
 # A feature whose zero costs some class this much stays out of the row of zeros, where it would
-# use up the digits. Every row has an entry for it instead. So it has for one whose bounds
-# rule out 0.
+# use up the digits. Such a feature is *distant*, and every row has an entry for it. So is a feature
+# whose bounds rule out 0.
 cdef double DISTANT_COST = 1e14
 # Joint log probabilities are promised to 1e-12 of their terms.
 cdef double JOINT_TOLERANCE = 5e-13
@@ -224,7 +224,7 @@ cdef inline Py_ssize_t list_nonzeros(
         while nonzero and n <= most:
             j = first + lowest_bit(nonzero)
             work.entries[n] = Entry(work.row[j], j, False)
-            n, nonzero = n + 1, nonzero & (nonzero - 1)
+            n, nonzero = n + 1, without_lowest_bit(nonzero)
     for j in range(sparse.n_distant):
         work.row[sparse.distant[j]] = work.entries[j].value
     return n if n <= most else -1

@@ -4,10 +4,10 @@
 #   shared_costs.pxi, screen_ranks.pxi, screen_refining.pxi, screen_labels.pxi,
 #   screen_probabilities.pxi
 
-# What each screen saves over the next finer way, as a share of the effort of screening in float32.
+# What each screen saves over the next finer one, in the efforts of screen_refining.pxi.
 cdef double INT16_SAVING = 0.5 if PAIR_INSTRUCTIONS == 1 else 0.35
 cdef double FLOAT32_SAVING = 1
-# Once refining a tile has taken this much of that effort, float64 would do its other rows sooner.
+# Once refining has taken this effort per cost of a tile, float64 does its other rows sooner.
 cdef double HOPELESS_EFFORT = 2
 # Standardising the rows takes up what float32 saves on so many classes.
 cdef double STANDARDISING_CLASSES = 6
@@ -34,7 +34,7 @@ cdef bint screen_tile(
     cdef Py_ssize_t effort = 0, n_classes = model.gaussians.n_classes
     cdef double saving = saving_of(model)
     cdef Norms norms
-    cdef Group group
+    cdef RowGroup group
     cdef int v
     if model.shared_costs != NULL:
         memcpy(work.screen_sums, shared_costs_at(model, row),
@@ -55,7 +55,7 @@ cdef bint screen_tile(
         else:
             effort += write_probabilities(table, model, work, &norms, &group, out)
         doubtful[0] |= <uint64_t>group.doubtful << (v * FLOAT_LANES)
-        effort += count_rows(group.doubtful) * n_classes * ROW_EFFORT
+        effort += n_rows_in(group.doubtful) * n_classes * ROW_EFFORT
         if is_trial and effort > saving:
             break
     return effort <= saving

@@ -15,20 +15,20 @@
 
 cdef enum:
     SCREEN_ROWS = 2 * TILE_ROWS
-    HALF_TILE_VECTORS = TILE_VECTORS >> 1  # of floats, for a float64 tile's rows
+    HALF_TILE_VECTORS = TILE_VECTORS // 2  # of floats, for a float64 tile's rows
     # Below these, standardising and ranking take more time than float32 saves.
     LEAST_SCREEN_CLASSES = 8
     LEAST_SCREEN_FEATURES = 2
     LEAST_INT16_FEATURES = 8
     LEAST_CALIBRATED_FEATURES = 32  # the curve stays in float64
-    # Of classes times features. Below it, only the exponentials pay, in the widest vectors.
+    # Classes times features. Below it, only float32 exponentials gain, and only with AVX-512.
     LEAST_SCREEN_TERMS = 128
     # The sums are quicker than in float64, so it takes more classes for them to hide the fetching.
     LEAST_SCREENED_CLASSES_TO_HIDE_FETCHING = 13
     # Beyond this, the float64 sums over the features could err by more than SCREEN_FLOOR.
     MOST_SCREEN_FEATURES = 4096
-    # Those of z (twice), a coefficient, the inner multiply-add, the outer product if it is not
-    # fused, and adding the base.
+    # The roundings of z (twice), a coefficient, the inner multiply-add, the outer product if it is
+    # not fused, and adding the base.
     TERM_ROUNDINGS = 3 + 2 * MULTIPLY_ADD_ROUNDINGS
     # Terms add up to segments, segments to blocks of so many features, and blocks to the whole.
     SCREEN_BLOCK = 2 * CHUNK
@@ -72,7 +72,7 @@ cdef void find_standard(const Coefficients* model, Screen* out) noexcept nogil:
     for k in range(gaussians.n_classes):
         n_in_play += can_win(gaussians, k)
     for k in range(gaussians.n_classes):
-        for j_vector in range(vectors_for(gaussians.width * can_win(gaussians, k))):
+        for j_vector in range(vectors_for(gaussians.width if can_win(gaussians, k) else 0)):
             j = j_vector * LANES
             at = k * gaussians.width + j
             share = if_less(zero(), load(model.half_precision + at), splat(1 / n_in_play), zero())
@@ -88,8 +88,8 @@ cdef inline Py_ssize_t roundings_of(
 ) noexcept nogil:
     """Feature j's term is rounded again with each later term, segment and block of its sum."""
     cdef Py_ssize_t last = n_features - 1
-    cdef Py_ssize_t last_in_segment = min(j | (segment - 1), last)
-    cdef Py_ssize_t last_in_block = min(j | (SCREEN_BLOCK - 1), last)
+    cdef Py_ssize_t last_in_segment = min(round_down(j, segment) + segment - 1, last)
+    cdef Py_ssize_t last_in_block = min(round_down(j, SCREEN_BLOCK) + SCREEN_BLOCK - 1, last)
     return (TERM_ROUNDINGS + (last_in_segment - j + 1)
             + (last_in_block // segment - j // segment + 1)
             + (last // SCREEN_BLOCK - j // SCREEN_BLOCK + (j >= SCREEN_BLOCK)))
@@ -181,7 +181,7 @@ cdef void find_screen_costs(
     const Table* table, Py_ssize_t row, Span classes, const Coefficients* model,
     const Workspace* work, Norms* norms,
 ) noexcept nogil:
-    """Sum the middle parts of SCREEN_ROWS rows into `work.screen_sums`."""
+    """Sum the terms' middle parts (see the top) of SCREEN_ROWS rows into `work.screen_sums`."""
     cdef const Screen* screen = model.screen
     cdef Py_ssize_t i, j, at, first, n_classes = classes.stop - classes.start
     cdef Lookahead nothing = Lookahead(NULL, NULL)
@@ -197,7 +197,7 @@ cdef void find_screen_costs(
     j = 0
     while j < table.n_features:
         window = Window(row, SCREEN_ROWS, j, min(table.n_features - j, <Py_ssize_t>CHUNK))
-        sweep.ahead = look_ahead(table, upcoming(table, window, CHUNK, SCREEN_ROWS), work.pieces)
+        sweep.ahead = look_ahead(table, next_window(table, window, CHUNK, SCREEN_ROWS), work.pieces)
         for half in range(2):
             half_window = Window(row + half * TILE_ROWS, TILE_ROWS, j, window.n_features)
             read_window(table, half_window, model, work, while_reading)
@@ -247,8 +247,8 @@ cdef enum:
     ROW_NORM = 32700
     CLASS_NORM = 65500
     MOST_STEPS = 32767
-    # Those of z (twice), z**2, 1 / s and their product; of U.C, its products with s and t, and
-    # adding the base.
+    # The roundings of z (twice), z**2, 1 / s and their product; of U.C, its products with s and t,
+    # and adding the base.
     INT16_ROUNDINGS = 9
 
 
@@ -268,7 +268,7 @@ cdef double round_class_segment(
     cdef double t = step[0], per_step = 1 / t
     for j in range(n):
         whole_a, whole_b = rint(a[j] * per_step), rint(b[j] * per_step)
-        pairs[j] = <uint32_t><int32_t>whole_a << 16 | <uint16_t><int32_t>whole_b
+        pairs[j] = <uint32_t><int32_t>whole_a << 16 | <uint16_t><int32_t>whole_b  # side by side
         n_steps += fabs(whole_a) + fabs(whole_b)
         lost += (a[j] - t * whole_a) ** 2 + (b[j] - t * whole_b) ** 2
     # The first part has the same margin as FLOAT_ROUNDOFF.
@@ -294,6 +294,7 @@ cdef inline void round_rows(
     for j in range(n_features):
         for v in range(TILE_VECTORS):
             z = standard[j * TILE_VECTORS + v]
+            # The rounder leaves each whole number in the low 16 bits; z**2's moves to the high.
             both = (float_bits(multiply_add_floats(z * z, per_step[v], rounder)) << 16
                     | float_bits(multiply_add_floats(z, per_step[v], rounder)) & 0xffff)
             standard[j * TILE_VECTORS + v] = from_float_bits(both)

@@ -25,11 +25,11 @@ cdef enum:
 
 cdef inline Py_ssize_t padded_classes(Py_ssize_t n_classes) noexcept nogil:
     """As far as `sum_over_classes` and `write_group` read."""
-    return max(padded(n_classes), (n_classes + FLOAT_LANES - 1) & -FLOAT_LANES)
+    return max(padded(n_classes), round_down(n_classes + FLOAT_LANES - 1, FLOAT_LANES))
 
 
 cdef inline void exponentiate_group(
-    const Workspace* work, const Group* group, Py_ssize_t n_classes, const Output* out
+    const Workspace* work, const RowGroup* group, Py_ssize_t n_classes, const Output* out
 ) noexcept nogil:
     """Replace the costs by likelihoods, and their bounds by those of the likelihoods."""
     cdef floats* costs = work.group_costs
@@ -69,7 +69,7 @@ cdef inline floats sum_over_classes(const floats* x, Py_ssize_t n_classes) noexc
 
 
 cdef inline void choose_coarsest(
-    const Workspace* work, const Group* group, Py_ssize_t n_classes, floats total, Choice* choice
+    const Workspace* work, const RowGroup* group, Py_ssize_t n_classes, floats total, Choice* choice
 ) noexcept nogil:
     """Choose what to refine in the rows that are not yet good enough."""
     cdef const floats* likelihoods = work.group_costs
@@ -82,7 +82,7 @@ cdef inline void choose_coarsest(
         e, d = likelihoods[k], errors[k]
         largest = maximum_floats(d, largest)
         worst = maximum_floats(multiply_add_floats(d, total - (e + e), e * total_error), worst)
-    cdef unsigned int coarse = ~group.doubtful & lanes_less_floats(
+    cdef unsigned int coarse = rows_not_in(group.doubtful) & lanes_less_floats(
         splat_floats(FLOAT_PROBA_TOLERANCE) * total * (total - total_error), worst)
     largest *= splat_floats(REFINED_SHARE)
     for k in range(n_classes if coarse else 0):
@@ -109,7 +109,7 @@ cdef inline void exponentiate_refined(const Workspace* work, const Choice* choic
 cdef unsigned int rows_without_a_leader(const Workspace* work, Py_ssize_t n_classes) noexcept nogil:
     """The rows whose largest likelihood might not be that of the label."""
     cdef floats margin = splat_floats(2 * SCREEN_FLOOR), e
-    cdef Ranks ranks = no_ranks()
+    cdef GroupRanks ranks = no_ranks()
     cdef Py_ssize_t k
     for k in range(n_classes):
         e = work.group_costs[k]
@@ -137,7 +137,7 @@ cdef inline void write_group(
 
 cdef Py_ssize_t write_probabilities(
     const Table* table, const Coefficients* model, const Workspace* work, const Norms* norms,
-    Group* group, const Output* out,
+    RowGroup* group, const Output* out,
 ) noexcept nogil:
     """Write a group's probabilities, and return the effort that refining took."""
     cdef Py_ssize_t effort = 0, n_classes = model.gaussians.n_classes
@@ -154,8 +154,8 @@ cdef Py_ssize_t write_probabilities(
         exponentiate_refined(work, &choice)
         effort += REFINING_EFFORT * choice.size
     group.doubtful |= choice.rows
-    group.doubtful |= ALL_ROWS & ~(lanes_less_floats(total, splat_floats(LARGEST_TOTAL))
-                                   & lanes_less_floats(splat_floats(LEAST_TOTAL), total))
+    group.doubtful |= rows_not_in(lanes_less_floats(total, splat_floats(LARGEST_TOTAL))
+                                  & lanes_less_floats(splat_floats(LEAST_TOTAL), total))
     if contested_rows(&group.ranks):
         group.doubtful |= rows_without_a_leader(work, n_classes)
     write_group(out, group.row, work.group_costs, n_classes, splat_floats(1) / total)

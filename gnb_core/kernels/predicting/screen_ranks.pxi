@@ -1,14 +1,15 @@
-# From the screen's costs to labels, for a group of rows with one in each float32 lane.
+# Ranking the screen's costs, for a group of rows with one in each float32 lane.
 #
 # Each cost has an interval that its error bound gives. A label is sure if only one class's interval
 # reaches down to the lowest upper end. Rounding the ends cannot swap them, so it needs no margin.
 #
 # Uses: scoring.pxd, vectors.pxi, floats.pxi, workspace.pxi, calibration.pxi, screen_costs.pxi
 
+# A set of a group's rows is an integer with a bit for each, as `lanes_less_floats` gives.
 cdef enum:
     ALL_ROWS = (1 << FLOAT_LANES) - 1
 
-cdef struct Ranks:
+cdef struct GroupRanks:
     floats least  # of the costs
     floats upper  # the lowest upper end of a cost's interval
     floats lower  # the lowest lower end
@@ -16,20 +17,31 @@ cdef struct Ranks:
     floats winner  # the class of `lower`
     floats n_ranked  # so far, which is the next class's number
 
-# FLOAT_LANES rows of a tile. A set of them is an integer with a bit for each.
-cdef struct Group:
+# FLOAT_LANES rows of a tile.
+cdef struct RowGroup:
     Py_ssize_t row  # the first
     int v  # its place in the tile
-    Ranks ranks
+    GroupRanks ranks
     unsigned int doubtful  # the rows that are left to float64
 
 
-cdef inline Ranks no_ranks() noexcept nogil:
+cdef inline unsigned int rows_not_in(unsigned int rows) noexcept nogil:
+    return ALL_ROWS & ~rows
+
+
+cdef inline int n_rows_in(unsigned int rows) noexcept nogil:
+    cdef int n = 0
+    while rows:
+        n, rows = n + 1, without_lowest_bit(rows)
+    return n
+
+
+cdef inline GroupRanks no_ranks() noexcept nogil:
     cdef floats nothing = splat_floats(INFINITY)
-    return Ranks(nothing, nothing, nothing, nothing, zero_floats(), zero_floats())
+    return GroupRanks(nothing, nothing, nothing, nothing, zero_floats(), zero_floats())
 
 
-cdef inline void rank_class(Ranks* ranks, floats cost, floats error) noexcept nogil:
+cdef inline void rank_class(GroupRanks* ranks, floats cost, floats error) noexcept nogil:
     cdef floats lower = cost - error
     ranks.least = minimum_floats(cost, ranks.least)
     ranks.upper = minimum_floats(cost + error, ranks.upper)
@@ -39,19 +51,19 @@ cdef inline void rank_class(Ranks* ranks, floats cost, floats error) noexcept no
     ranks.lower = minimum_floats(lower, ranks.lower)
 
 
-cdef inline unsigned int contested_rows(const Ranks* ranks) noexcept nogil:
+cdef inline unsigned int contested_rows(const GroupRanks* ranks) noexcept nogil:
     """The rows that more than one class could win."""
-    return ALL_ROWS & ~lanes_less_floats(ranks.upper, ranks.second_lower)
+    return rows_not_in(lanes_less_floats(ranks.upper, ranks.second_lower))
 
 
 cdef inline unsigned int rows_out_of_reach(floats squares, floats least) noexcept nogil:
     """A NaN or an infinity is out of reach too."""
-    return ALL_ROWS & ~lanes_less_floats(
-        squares + maximum_floats(-least, least), splat_floats(SCREEN_REACH))
+    return rows_not_in(lanes_less_floats(
+        squares + maximum_floats(-least, least), splat_floats(SCREEN_REACH)))
 
 
 cdef inline void rank_group(
-    const Coefficients* model, const Workspace* work, const Norms* norms, Group* group, bint keep
+    const Coefficients* model, const Workspace* work, const Norms* norms, RowGroup* group, bint keep
 ) noexcept nogil:
     """Rank the classes, and if asked `keep` their costs and bounds in the workspace."""
     cdef floats squares = squares_of(norms, group.v), cost, error
@@ -61,7 +73,7 @@ cdef inline void rank_group(
     cdef const ScreenClass* classes = model.screen.classes
     cdef floats* costs = work.group_costs
     cdef floats* errors = work.group_errors
-    cdef Ranks ranks = no_ranks()
+    cdef GroupRanks ranks = no_ranks()
     cdef Py_ssize_t k
     for k in range(model.gaussians.n_classes):
         error = multiply_add_floats(
@@ -93,11 +105,11 @@ cdef inline void calibrate_class(
 
 
 cdef void calibrate_group(
-    const Coefficients* model, const Workspace* work, Group* group
+    const Coefficients* model, const Workspace* work, RowGroup* group
 ) noexcept nogil:
     """Pass the kept costs and bounds through the calibration curve, and rank them again."""
     cdef vec[2] least, least_error, cost, error
-    cdef Ranks ranks = no_ranks()
+    cdef GroupRanks ranks = no_ranks()
     cdef Py_ssize_t k
     cdef int half
     # A deficit also has the error of the least cost, which lies between the lowest ends.
@@ -114,5 +126,5 @@ cdef void calibrate_group(
         work.group_errors[k] = joined(error[0], error[1])
         rank_class(&ranks, work.group_costs[k], work.group_errors[k])
     group.ranks = ranks
-    # An upper end beyond float32 may have been cut short.
-    group.doubtful |= ALL_ROWS & ~lanes_less_floats(ranks.upper, splat_floats(FLT_MAX / 2))
+    # `calibrate_class` caps costs at FLT_MAX, so an upper end near that may be too low.
+    group.doubtful |= rows_not_in(lanes_less_floats(ranks.upper, splat_floats(FLT_MAX / 2)))

@@ -18,19 +18,12 @@ cdef struct Choice:
     int32_t[FLOAT_LANES] lengths  # of those lists
 
 
-cdef inline int count_rows(unsigned int rows) noexcept nogil:
-    cdef int n = 0
-    while rows:
-        n, rows = n + 1, rows & (rows - 1)
-    return n
-
-
 cdef inline double quadratic_cost(
     const double* row, const double* mean, const double* half_precision, Py_ssize_t width
 ) noexcept nogil:
     # Several sums at once hide the time that each addition takes.
     cdef vec[TILE_VECTORS] totals
-    cdef Py_ssize_t j, at, whole = width & -TILE_ROWS
+    cdef Py_ssize_t j, at, whole = round_down(width, TILE_ROWS)
     cdef int v
     for v in range(TILE_VECTORS):
         totals[v] = zero()
@@ -75,12 +68,12 @@ cdef inline void list_by_row(
             choice.classes[i][choice.lengths[i]] = work.marks[m].k
             choice.lengths[i] += 1
             choice.size += 1
-            rows &= rows - 1
+            rows = without_lowest_bit(rows)
 
 
 cdef void refine(
     const Table* table, const Coefficients* model, const Workspace* work, const Norms* norms,
-    const Group* group, const Choice* choice,
+    const RowGroup* group, const Choice* choice,
 ) noexcept nogil:
     """Write to `work.refined`, row by row, how far the chosen costs exceed the screen's least."""
     cdef Py_ssize_t c, i, k, width = model.gaussians.width
@@ -97,4 +90,4 @@ cdef void refine(
             k = choice.classes[i][c]
             refined[c] = model.base[k] - origins[i] + quadratic_cost(
                 work.row, model.gaussians.mean + k * width, model.half_precision + k * width, width)
-        refined, rows = refined + choice.lengths[i], rows & (rows - 1)
+        refined, rows = refined + choice.lengths[i], without_lowest_bit(rows)

@@ -7,7 +7,7 @@ cdef enum:
     TILE_ROWS = TILE_VECTORS * LANES
     # Fewer rows than this are always quicker without a tile.
     LEAST_TILE_ROWS = TILE_ROWS // 4 + 1
-    # Without one, a row's result takes about as long as the terms of so many features.
+    # Without a tile, a row's result takes about as long as the terms of so many features.
     ROW_OVERHEAD_IN_FEATURES = 4 * LANES
     # Costs are summed this many features at a time, which shortens the chain of roundings
     # and keeps a tile in the first-level cache.
@@ -45,9 +45,10 @@ cdef struct Band:
 cdef struct Entry:
     double value
     int32_t feature
-    bint is_distant
+    bint is_distant  # see DISTANT_COST
 
-cdef struct Line:
+# See `find_label_lines`.
+cdef struct LabelLine:
     double slope
     double intercept
 
@@ -70,7 +71,7 @@ cdef struct Workspace:
     double* pieces  # half of that, for `look_ahead`
     double* band_costs  # (n_classes padded, height)
     double* carried  # two of the same, high and low; only for wide models
-    Line* label_lines  # (n_classes,)
+    LabelLine* label_lines  # (n_classes,)
     bint has_label_lines
     # For the screen, whose tiles have twice the rows. A group is one vector of them.
     floats* standard  # (CHUNK, TILE_VECTORS)
@@ -92,12 +93,12 @@ cdef inline Py_ssize_t most_untiled_rows(const Gaussians* gaussians) noexcept no
     """The wider a row, the less its own overhead counts against a tile's empty lanes."""
     cdef Py_ssize_t n_features = gaussians.n_features, least = LEAST_TILE_ROWS - 1
     if needs_carry(gaussians):
-        return least  # as they are all copied
+        return least  # untiled rows are copied whole, which would take too much scratch
     return max(least, TILE_ROWS * n_features // (n_features + ROW_OVERHEAD_IN_FEATURES))
 
 
 cdef inline Py_ssize_t height_of(Py_ssize_t n_rows) noexcept nogil:
-    return (n_rows + TILE_ROWS - 1) & -TILE_ROWS
+    return round_down(n_rows + TILE_ROWS - 1, TILE_ROWS)
 
 
 cdef inline Py_ssize_t band_rows(
@@ -107,23 +108,24 @@ cdef inline Py_ssize_t band_rows(
     if n_rows <= TILE_ROWS:
         return TILE_ROWS
     cdef Py_ssize_t room = BAND_NUMBERS if n_rows > MOST_SHORT_CALL_ROWS else SHORT_BAND_NUMBERS
-    cdef Py_ssize_t fitting = room // (gaussians.width + gaussians.n_classes + n_coded) & -TILE_ROWS
+    cdef Py_ssize_t fitting = round_down(
+        room // (gaussians.width + gaussians.n_classes + n_coded), TILE_ROWS)
     return max(min(fitting, height_of(n_rows), <Py_ssize_t>MOST_BAND_ROWS), <Py_ssize_t>TILE_ROWS)
 
 
 cdef inline bint suits_tile(const Coefficients* model, Py_ssize_t n_rows) noexcept nogil:
-    """Only tiles use the coefficients for gaps and for rows that are mostly zeros."""
+    """Whether a tile is quicker. Only tiles use `model.gaps` and `model.sparse`."""
     return n_rows >= LEAST_TILE_ROWS and (
         n_rows >= TILE_ROWS or model.gaps != NULL or model.sparse != NULL
         or n_rows > most_untiled_rows(&model.gaussians))
 
 
 cdef inline Span next_band(const Table* table, const Coefficients* model, Span rows) noexcept nogil:
-    """The first band of rows that suit a tile."""
+    """The first band of these rows. It leaves out a last few that do not suit a tile."""
     cdef Py_ssize_t n_rows = min(
         rows.stop - rows.start, band_rows(&model.gaussians, model.levels.n_features, table.n_rows))
     if not suits_tile(model, n_rows % TILE_ROWS):
-        n_rows &= -TILE_ROWS
+        n_rows = round_down(n_rows, TILE_ROWS)
     return Span(rows.start, rows.start + n_rows)
 
 
@@ -144,7 +146,7 @@ cdef inline Workspace carve_workspace(
     cdef Py_ssize_t height = band_rows(gaussians, 0, n_rows) if tiled else 0
     cdef Py_ssize_t chunk = min(width, <Py_ssize_t>CHUNK) * height
     cdef Workspace work
-    n_rows = 1 if tiled else n_rows  # that are held apart from any band
+    n_rows = 1 if tiled else n_rows  # beside a band, `work.row` holds only one doubtful row
     work.size, work.has_label_lines = 0, False
     work.row = take(&work, scratch, True, n_rows * width)
     work.row_costs = take(&work, scratch, n_rows > 1, n_rows * n_classes)
@@ -158,8 +160,8 @@ cdef inline Workspace carve_workspace(
     work.pieces = take(&work, scratch, tiled, chunk // 2)
     work.band_costs = take(&work, scratch, tiled, n_classes * height)
     work.carried = take(&work, scratch, tiled and needs_carry(gaussians), 2 * n_classes * TILE_ROWS)
-    work.label_lines = <Line*>take(
-        &work, scratch, tiled, n_classes * sizeof(Line) // sizeof(double))
+    work.label_lines = <LabelLine*>take(
+        &work, scratch, tiled, n_classes * sizeof(LabelLine) // sizeof(double))
     work.standard = <floats*>take(&work, scratch, screened, chunk)
     work.screen_sums = <floats*>take(&work, scratch, screened, n_classes * TILE_ROWS)
     work.block_sums = <floats*>take(&work, scratch, screened, n_classes * TILE_ROWS)
@@ -174,7 +176,7 @@ cdef inline Workspace carve_workspace(
 cdef Py_ssize_t predict_scratch(
     const Gaussians* gaussians, Route route, Py_ssize_t n_rows
 ) noexcept nogil:
-    """What a call needs that goes no further than this route."""
+    """The doubles of scratch for a call that takes this route, or one before it."""
     if route == BY_ENTRY:
         return carve_workspace(gaussians, BY_ENTRY, 1, NULL).size
     if n_rows < LEAST_TILE_ROWS:

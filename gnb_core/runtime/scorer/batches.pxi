@@ -13,11 +13,11 @@ from interface.tables cimport PAD, ROW_BLOCK, Span, padded
 cdef enum:
     # From so many rows on, a call repays the screen's and the sparse coefficients.
     LEAST_ROWS_FOR_SCREEN = 128
-    # From so many on, a trial of the int16 screen that fails adds about 2% to the time.
+    # From so many rows on, a trial of the int16 screen that fails adds about 2% to the time.
     LEAST_ROWS_FOR_INT16 = 4096
-    # A task gives up a screen that does not pay. Long tasks lose little by trying,
+    # Each task tries the screen anew, so it gets up to so many tiles, which makes a failure cheap;
     MOST_SCREEN_TILES = 32
-    # but there should be enough tasks to keep many threads equally busy.
+    # but only while that leaves so many tasks, to keep many threads equally busy.
     ENOUGH_TASKS = 20
     # A sparse row's own work takes about as long as so many entries.
     SPARSE_ROW_OVERHEAD = 10
@@ -34,7 +34,7 @@ cdef struct Job:
     const SparseTable* sparse_table  # NULL, or else the numbers in place of the table's
     const Output* out
     Py_ssize_t task_rows
-    Py_ssize_t task_classes  # only for sharing
+    Py_ssize_t task_classes  # only for `share_task`
 
 
 cdef bint predict_task(

@@ -7,8 +7,8 @@ from fastgnb._core.dispatch cimport learning, n_lanes
 from fastgnb._core.memory cimport new_buffer, start_of, view_of
 from fastgnb._core.threads cimport is_stopped, n_spans, run_tasks, useful_threads
 from interface.learning cimport (
-    CLASS_BY_CLASS, MOST_WINDOW_ROWS, N_PLANES, ROW_BY_ROW, WINDOW_BY_CLASS, Batch, ClassRows,
-    LearningTask,
+    CLASS_BY_CLASS, MOST_WINDOW_ROWS, N_PLANES, ROW_BY_ROW, WINDOW_BY_CLASS, ClassRows,
+    LearningPlan, LearningTask,
 )
 from interface.tables cimport PAD, Span, SparseTable, Table, is_row_major, padded
 
@@ -58,7 +58,7 @@ cdef struct Cut:
 
 cdef struct LearnJob:
     const Table* table
-    Batch batch
+    LearningPlan plan
     Cut stripes
     Cut panels
     Cut groups
@@ -112,7 +112,7 @@ cdef Cut cut_panels(const Table* table, Cut stripes, Py_ssize_t n_classes) noexc
 
 
 cdef void choose_order(
-    Batch* batch, const Table* table, Py_ssize_t width, Py_ssize_t n_classes
+    LearningPlan* plan, const Table* table, Py_ssize_t width, Py_ssize_t n_classes
 ) noexcept:
     """The order can change a subnormal sum, so it follows from the shape alone."""
     cdef Py_ssize_t n_rows = WINDOW_VALUES // width
@@ -123,15 +123,15 @@ cdef void choose_order(
         and table.n_features * value_bytes > MOST_CACHED_BYTES // table.n_rows)
     # With both weights and gaps, the sums overflow the registers, and chains gain less.
     cdef Py_ssize_t least_chain = LEAST_CHAIN_ROWS * (
-        4 if batch.skip_gaps and batch.weights != NULL else 1)
-    batch.order = ROW_BY_ROW
+        4 if plan.skip_gaps and plan.weights != NULL else 1)
+    plan.order = ROW_BY_ROW
     if is_row_major(table) and width >= NARROWEST_JUMPED_ROW:
-        batch.order, n_rows = CLASS_BY_CLASS, JUMPED_ROWS
+        plan.order, n_rows = CLASS_BY_CLASS, JUMPED_ROWS
     elif least_chain * n_classes <= most and not is_streamed:
-        batch.order = WINDOW_BY_CLASS
+        plan.order = WINDOW_BY_CLASS
         n_rows = min(max(n_rows, WANTED_CHAIN_ROWS * n_classes), most)
     # Columns are transposed in whole squares.
-    batch.window_rows = padded(min(n_rows, table.n_rows))
+    plan.window_rows = padded(min(n_rows, table.n_rows))
 
 
 cdef Cut cut_groups(const LearnJob* job, Py_ssize_t n_classes, Py_ssize_t n_threads) noexcept:
@@ -147,7 +147,7 @@ cdef bint learn_task(void* context, Py_ssize_t task, double* scratch, void* work
         nth(job.stripes, stripe), nth(job.panels, task % job.panels.n),
         nth(job.groups, task // job.panels.n % job.groups.n))
     return learning.learn(
-        job.table, &job.batch, &own, &job.moments[stripe], scratch, is_stopped, worker)
+        job.table, &job.plan, &own, &job.moments[stripe], scratch, is_stopped, worker)
 
 
 cdef bint sparse_learn_task(
@@ -224,11 +224,11 @@ cdef class Moments:
         cdef double nanoseconds = effort * (1 + self.arrays.width * (0.1 + 0.5 / n_lanes))
         cdef LearnJob job
         job.table = &block.table
-        job.batch = Batch(
+        job.plan = LearningPlan(
             labels.code_at, labels.position_at, labels.weight_at, skip_gaps, ROW_BY_ROW, 0)
         job.stripes = cut_stripes(n_rows, &self.arrays)
         job.panels = cut_panels(job.table, job.stripes, n_classes)
-        choose_order(&job.batch, job.table, longest(job.panels), n_classes)
+        choose_order(&job.plan, job.table, longest(job.panels), n_classes)
         job.groups = cut_groups(&job, n_classes, useful_threads(nanoseconds, n_threads))
         cdef Py_ssize_t size = n_classes * N_PLANES * self.arrays.width
         later_stripes = new_buffer((job.stripes.n - 1) * size, True) if job.stripes.n > 1 else None
@@ -242,7 +242,7 @@ cdef class Moments:
             Span(0, longest(job.groups)))
         if not run_tasks(
             learn_task, &job, job.stripes.n * job.panels.n * job.groups.n, nanoseconds,
-            learning.learn_scratch(&job.batch, &largest, n_classes), n_threads,
+            learning.learn_scratch(&job.plan, &largest, n_classes), n_threads,
         ):
             return False
         for i in range(1, job.stripes.n):

@@ -133,7 +133,7 @@ cdef class Statistics:
             if codes[j] >= (<Counts>self.counted[j]).n_levels - 1:
                 return False
         cdef double stored = weight / self.moments_decay
-        if not learning.learn_row(numbers, stored, skip_gaps, &self.numeric.arrays, k):
+        if not learning.merge_row(numbers, stored, skip_gaps, &self.numeric.arrays, k):
             return False
         self.weights.add_to(0, k, stored, 0)
         for j in range(len(self.counted)):

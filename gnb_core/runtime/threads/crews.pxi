@@ -56,23 +56,23 @@ cdef struct Helper:
     char[64] gap  # keeps the next helper off this one's cache line
 
 
-cdef inline bint moves(Helper* helper, HelperState old, HelperState new) noexcept nogil:
-    """Change the helper's state, if it is `old`."""
+cdef inline bint switch_state(Helper* helper, HelperState old, HelperState new) noexcept nogil:
+    """Change the helper's state if it is `old`, and say whether it was."""
     return atomic_read(&helper.state) == old and atomic_replace(&helper.state, old, new)
 
 
 cdef void invite(Helper* helper, Call* call) noexcept nogil:
     helper.call = call
-    # The helper may be dozing off or ending meanwhile, which is the order of these tries.
-    if moves(helper, WATCHING, INVITED):
+    # An idle helper goes from WATCHING to ASLEEP to ABSENT, so tries in that order cannot miss it.
+    if switch_state(helper, WATCHING, INVITED):
         return
-    if moves(helper, ASLEEP, INVITED):
+    if switch_state(helper, ASLEEP, INVITED):
         PyThread_release_lock(helper.woken)
         return
-    moves(helper, ABSENT, INVITED)
+    switch_state(helper, ABSENT, INVITED)
     # If the system has no thread to give, the others take its tasks.
     if PyThread_start_new_thread(serve, helper) == PYTHREAD_INVALID_THREAD_ID:
-        moves(helper, INVITED, ABSENT)
+        switch_state(helper, INVITED, ABSENT)
 
 
 cdef void invite_next(Call* call, Py_ssize_t place) noexcept nogil:
@@ -84,19 +84,19 @@ cdef void invite_next(Call* call, Py_ssize_t place) noexcept nogil:
 cdef bint sleep_until_woken(Helper* helper) noexcept nogil:
     """False if the thread is to end."""
     if not PyThread_acquire_lock_timed(helper.woken, SLEEP_MICROSECONDS, False):
-        if moves(helper, ASLEEP, ABSENT):
+        if switch_state(helper, ASLEEP, ABSENT):
             return False
-        PyThread_acquire_lock(helper.woken, True)  # somebody came just now
-    return not moves(helper, DISMISSED, ABSENT)
+        PyThread_acquire_lock(helper.woken, True)  # a caller is about to release it
+    return not switch_state(helper, DISMISSED, ABSENT)
 
 
 cdef bint accept_invitation(Helper* helper) noexcept nogil:
     """Wait for the next call. False if the thread is to end."""
     cdef double bedtime = perf_counter() + WATCH_MICROSECONDS * 1e-6
-    while not moves(helper, INVITED, WORKING):
+    while not switch_state(helper, INVITED, WORKING):
         if perf_counter() < bedtime:
             yield_cpu()
-        elif moves(helper, WATCHING, ASLEEP):
+        elif switch_state(helper, WATCHING, ASLEEP):
             if not sleep_until_woken(helper):
                 return False
             bedtime = perf_counter() + WATCH_MICROSECONDS * 1e-6
@@ -109,19 +109,19 @@ cdef void serve(void* context) noexcept nogil:
     while accept_invitation(helper):
         invite_next(helper.call, helper.place)
         join_call(helper.call, helper.place)
-        if not moves(helper, WORKING, WATCHING):
-            moves(helper, AWAITED, WATCHING)
+        if not switch_state(helper, WORKING, WATCHING):
+            switch_state(helper, AWAITED, WATCHING)
             PyThread_release_lock(helper.finished)
 
 
 cdef void see_off(Helper* helper, Call* call) noexcept nogil:
-    """Return once the helper can no longer touch the call. Whoever invites it must have left."""
-    if moves(helper, INVITED, WATCHING):
+    """Wait until the helper has left the call. Its inviter, at a lower place, must have left."""
+    if switch_state(helper, INVITED, WATCHING):
         return
     cdef double bedtime = perf_counter() + FINISH_MICROSECONDS * 1e-6
     while atomic_read(&helper.state) == WORKING and perf_counter() < bedtime:
         pass
-    if moves(helper, WORKING, AWAITED):
+    if switch_state(helper, WORKING, AWAITED):
         while not PyThread_acquire_lock_timed(helper.finished, POLL_MICROSECONDS, False):
             poll_signals(call.workers)
 
@@ -147,7 +147,7 @@ cdef class Crew:
             raise MemoryError()
 
     cdef Py_ssize_t plan(self, double nanoseconds, Py_ssize_t n_threads) except -1:
-        """How many threads to give so much work. Places are made for them."""
+        """How many threads to give so much work. Each gets a `Helper`, if it has none yet."""
         cdef Helper* helper
         # Helpers stay awake between calls that follow closely, so those share the cost of waking.
         if perf_counter() > self.last_used + WATCH_MICROSECONDS * 1e-6:
@@ -171,7 +171,7 @@ cdef class Crew:
             if atomic_read(&helper.state) == ABSENT:
                 continue
             while atomic_read(&helper.state) != ABSENT:
-                if moves(helper, ASLEEP, DISMISSED):
+                if switch_state(helper, ASLEEP, DISMISSED):
                     PyThread_release_lock(helper.woken)
                 yield_cpu()
             # Linux lists a thread for a moment longer, and Python would warn of it at a fork.

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from cpython.time cimport perf_counter
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport getenv
 
 from fastgnb._core.memory cimport STACK_SCRATCH, aligned, heap_for, start_of
@@ -83,13 +83,14 @@ cdef Py_ssize_t take_task(Worker* owner, bint is_own) noexcept nogil:
 
     Working far apart keeps two threads from faulting in the same page of the output.
     """
-    cdef int64_t tasks, start, stop
+    cdef int64_t tasks, start, stop, left
     while True:
         tasks = atomic_read(&owner.tasks)
         start, stop = tasks >> 32, <unsigned int>tasks
         if start == stop:
             return -1
-        if atomic_replace(&owner.tasks, tasks, packed(start + is_own, stop - (not is_own))):
+        left = packed(start + 1, stop) if is_own else packed(start, stop - 1)
+        if atomic_replace(&owner.tasks, tasks, left):
             return start if is_own else stop - 1
 
 
@@ -125,7 +126,7 @@ cdef int lead_call(Call* call, Crew crew) except -1:
         for place in range(1, call.n_workers):
             see_off(call.helpers + place, call)
     crew.last_used = perf_counter()
-    return -call.raised
+    return -1 if call.raised else 0
 
 
 cdef cnp.ndarray share_out(Call* call, Py_ssize_t n_tasks, Py_ssize_t n_scratch, double* stack):
@@ -152,7 +153,7 @@ cdef int run_tasks(
     cdef Call call
     cdef double[STACK_SCRATCH + PAD] stack
     call.run, call.job, call.n_workers, call.stopped, call.raised = run, job, 1, False, False
-    if <int64_t>n_tasks >> 31:
+    if n_tasks > INT32_MAX:  # see `Worker.tasks`
         raise ValueError("This is too much work for one call. Pass the rows in batches.")
     if nanoseconds <= WORK_WORTH_THE_GIL:
         _memory = share_out(&call, n_tasks, n_scratch, stack)
