@@ -21,6 +21,7 @@ from interface.tables cimport (
 )
 
 import sys
+from functools import lru_cache
 
 import numpy as np
 
@@ -41,7 +42,6 @@ cdef dict TEXT_ENCODINGS = {
 }
 # A duration is read as a decimal number of seconds, with so many digits after the point.
 cdef dict DURATION_SCALES = {"tDs": 0, "tDm": 3, "tDu": 6, "tDn": 9}
-cdef dict common_types = {}
 # Every row of a column of the null type is this one value.
 cdef double GAP = NAN
 
@@ -105,12 +105,8 @@ cdef class ArrowType:
         return (self.dictionary or self).content in (TEXT, BINARY)
 
 
-cdef ArrowType type_of(bytes format, ArrowType dictionary):
-    if dictionary is not None or len(format) > 2:
-        return ArrowType(format.decode(), dictionary)
-    if format not in common_types:
-        common_types[format] = ArrowType(format.decode(), None)
-    return common_types[format]
+# A table has few types, and working out how to scale a decimal takes microseconds.
+cdef object type_of = lru_cache(ArrowType)
 
 
 cdef Items items_in(
@@ -196,7 +192,7 @@ cdef struct Conversion:
     const Items* indices  # NULL unless the values are a dictionary
     Py_ssize_t n_rows
     void* out  # floats for half floats that are no dictionary; else doubles
-    bint may_have_ties  # set by any task that leaves a decimal as NaN
+    bint may_have_ties  # some decimal is left as NaN, for Python to round exactly
 
 
 cdef Numbers numbers_of(ArrowColumn column) noexcept:
@@ -254,7 +250,9 @@ cdef bint convert_task(void* context, Py_ssize_t task, double* _scratch, void* _
             out[row] = interval_seconds(data + row * size)
     else:
         for row in range(rows.start, rows.stop):
-            out[row] = nearest_double(data + row * size, size, &job.values.scaling)
+            # Nearly all decimals have 16 bytes, and a constant size leaves no loop over words.
+            out[row] = (nearest_double(data + row * 16, 16, &job.values.scaling) if size == 16
+                        else nearest_double(data + row * size, size, &job.values.scaling))
             if isnan(out[row]):
                 (<Conversion*>context).may_have_ties = True
     return True
@@ -327,8 +325,9 @@ cdef class ArrowColumn(ColumnView):
             return self.dictionary.value_at(integer_at(column, row))
         if content == TEXT or content == BINARY:
             text = text_at(&self.items, row, self.items.encoding)
-            data = text.start[:text.size] if text.size > 0 else b""
-            return data if content == BINARY else data.decode(errors="backslashreplace")
+            if content == BINARY:
+                return text.start[:text.size] if text.size > 0 else b""
+            return text.start[:text.size].decode("utf-8", "backslashreplace")
         if content == DECIMALS and self.type.format not in DURATION_SCALES:
             return exact_decimal((column.data + row * column.stride)[:self.items.size], self.type)
         if content == NUMBERS and column.kind == BIT:

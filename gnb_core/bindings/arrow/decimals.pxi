@@ -11,7 +11,7 @@ cdef extern from "Python.h":
 cdef enum:
     # Doubles hold the powers of ten exactly up to this one.
     LARGEST_EXACT_SCALE = 22
-    # Up to here, no step of the long way overflows or underflows.
+    # Up to here, no step of `long_product` overflows or underflows.
     LARGEST_SCALE = 200
 
 cdef struct Scaling:
@@ -23,7 +23,7 @@ cdef struct Scaling:
 
 
 cdef Scaling scaling_of(scale, bint is_unsigned, bint is_duration) except *:
-    """Durations are always divided, as NumPy's are."""
+    """How to multiply by 10**-scale. A duration takes one plain division, as in NumPy."""
     cdef Scaling scaling = Scaling(is_unsigned, -1, NAN, NAN, NAN)
     if abs(scale) > LARGEST_SCALE:
         return scaling

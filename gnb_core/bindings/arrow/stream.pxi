@@ -58,9 +58,9 @@ cdef bint is_extension(const ArrowSchema* field) except -1:
 cdef ArrowType type_of_field(const ArrowSchema* field):
     # An extension's storage would mislead: a pandas period is stored as an integer.
     if is_extension(field):
-        return type_of(b"extension", None)
-    return type_of(
-        field.format, None if field.dictionary == NULL else type_of_field(field.dictionary))
+        return type_of("extension", None)
+    dictionary = None if field.dictionary == NULL else type_of_field(field.dictionary)
+    return type_of(field.format.decode(), dictionary)
 
 
 cdef inline bint is_plain(const ArrowSchema* field) noexcept:

@@ -1,8 +1,29 @@
-# A model's classes, indexed for look-up.
+# A model's classes: sorted, and indexed for look-up.
 
 cimport cython
 from cpython.ref cimport Py_XINCREF, PyObject
 from libc.stdint cimport int64_t
+
+
+cpdef tuple sort_labels(cnp.ndarray labels):
+    """The sorted classes of a vector of labels, and each label's position among them."""
+    cdef cnp.npy_intp i, n_classes = 0, n = len(labels)
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(labels, 0, cnp.NPY_QUICKSORT)
+    cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0)
+    cdef Py_ssize_t* ordered = <Py_ssize_t*>cnp.PyArray_DATA(order)
+    cdef list values = cnp.PyArray_ToList(labels)
+    cdef bint are_objects = cnp.PyArray_ISOBJECT(labels)
+    last = None
+    for i in range(n):
+        value = values[ordered[i]]
+        if i == 0 or value != last:
+            if i > 0 and are_objects and (value < value or not last < value):
+                raise TypeError("The labels have no strict order.")
+            # The start of `order` is overwritten with one label of each class.
+            ordered[n_classes], last = ordered[i], value
+            n_classes += 1
+        (<Py_ssize_t*>cnp.PyArray_DATA(positions))[ordered[i]] = n_classes - 1
+    return cnp.PyArray_Take(labels, order if n_classes == n else order[:n_classes], 0), positions
 
 
 @cython.final

@@ -39,7 +39,7 @@ cdef object key_of(level):
         return short_decimal(level)
     if type(level) is not str:
         return level
-    if not (<str>level).isascii():
+    if not PyUnicode_IS_ASCII(level):
         return without_pairs(level)
     if (<str>level)[0] not in "-0123456789":
         return with_whole_bounds(level)
@@ -66,7 +66,10 @@ cpdef object folded(level):
     if type(level) is not str:
         return <float><double>level if type(level) is float else level
     cdef str text = level
-    text = text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    if PyUnicode_IS_ASCII(text):
+        text = text.lower()
+    else:
+        text = unicodedata.normalize("NFKC", text).casefold()
     return text[:len(text) - 1] if text and text[len(text) - 1] == "." else text
 
 
@@ -79,7 +82,7 @@ cdef class Levels:
     """One feature's levels, in `values`, each as it first came.
 
     Levels are only ever appended, so a code keeps its meaning and snapshots can share them.
-    The values that it is made with stay apart if only they differ, as stored models need.
+    The constructor's values are not joined by `key_of`: a stored model counted each apart.
     """
 
     def __init__(self, name, values=(), bint is_declared=False):
@@ -155,6 +158,7 @@ cdef class Levels:
 
     def first_twins(self, list values not None, list codes not None):
         """The first of these encoded values that is unseen but has a twin, and that twin."""
+        cdef Py_ssize_t i
         for i, code in enumerate(codes):
             if <Py_ssize_t>code == UNSEEN:
                 level = as_level(values[i], self.name)
@@ -177,7 +181,7 @@ cdef class Levels:
     def add_all(self, Levels other not None):
         """Append what is new, and give the code here of each of the other's levels."""
         self.is_declared |= other.is_declared
-        # All are looked up first, so that those which the other keeps apart stay so.
+        # All are looked up before any is added, or two levels with one key would become one.
         cdef list levels = other.values[:]
         cdef list codes = [self.code_of(level) for level in levels]
         for i, level in enumerate(levels):
@@ -186,7 +190,7 @@ cdef class Levels:
         return np.array(codes, np.intp)
 
     cdef Py_ssize_t find_or_decline(self, value, bint learning) except -3:
-        """`find`, but DECLINED for a bad value, and for a new one to learn or to warn of."""
+        """`find` for the shortcuts. DECLINED if that needs an error, a warning or a new code."""
         if type(value) is str or type(value) is int:
             known = self.codes.get(value)
             if known is not None:

@@ -26,7 +26,7 @@ cdef enum:
     FEW_BITS = 7
     MANY_BITS = 12
     # Rows that are checked together for lying in a range of integers.
-    ROWS_PER_RUN = 1024
+    ROWS_PER_CHECK = 1024
     OUT_OF_MEMORY = -2
 
 # Some rows of a column that lie together in memory.
@@ -41,7 +41,7 @@ cdef struct Part:
     Span rows
     int32_t* codes  # the whole column's
     Distinct distinct
-    Py_ssize_t n_codes  # those that it wrote
+    Py_ssize_t n_codes  # how many different codes its task wrote
     int32_t* new_codes  # for each of its codes plus 1, what replaces it; NULL if none changes
 
 
@@ -193,14 +193,14 @@ cdef bint number_task(void* job, Py_ssize_t task, double* _scratch, void* _worke
         # An odd step does not keep to one phase of a pattern of 2, 4, 8, ... rows.
         if meet(part, i * ((length // SAMPLED_ROWS - 1) | 1)) == OUT_OF_MEMORY:
             return False
-    # Labels are mostly a range of integers, in an array of NumPy's default type.
+    # Labels are mostly a range of 64-bit integers. This saves an eighth of a fit on 4 features.
     if key_form_of(&chunk.items) == BYTES_8 and sort_if_range(table):
         least, n_in_range = table.keys.first, table.count
         if not resize(table, table.n_bits, True):
             return False
     while rows.start < part.rows.stop:
         chunk = chunk_of(part, rows.start)
-        rows.stop = min(rows.start + ROWS_PER_RUN, part.rows.stop, chunk.rows.stop)
+        rows.stop = min(rows.start + ROWS_PER_CHECK, part.rows.stop, chunk.rows.stop)
         if not (number_in_range(part, chunk, rows, least, n_in_range)
                 or number_rows(part, chunk, rows)):
             return False
@@ -375,20 +375,8 @@ cdef class Numbering:
 def number_labels(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_threads):
     """The Labels in a vector that holds no objects. None if over `limit` of its items differ."""
     cdef Numbering numbering = Numbering.__new__(Numbering, [vector], limit, n_threads)
-    cdef cnp.npy_intp i, n_classes = 0, count = numbering.parts.distinct.count
-    if count > limit:
+    if numbering.parts.distinct.count > limit:
         return None
-    cdef cnp.ndarray distinct = cnp.PyArray_Take(vector, numbering.examples(0), 0)
-    cdef cnp.ndarray order = cnp.PyArray_ArgSort(distinct, 0, cnp.NPY_QUICKSORT)
-    cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
-    cdef Py_ssize_t* codes = <Py_ssize_t*>cnp.PyArray_DATA(order)
-    # Items with different bytes may be one class, as 0.0 and -0.0 are.
-    cdef list values = cnp.PyArray_ToList(distinct)
-    for i in range(count):
-        if i == 0 or values[codes[i]] != values[codes[n_classes - 1]]:
-            codes[n_classes] = codes[i]
-            n_classes += 1
-        (<Py_ssize_t*>cnp.PyArray_DATA(positions))[codes[i]] = n_classes - 1
-    classes = cnp.PyArray_Take(distinct, order if n_classes == count else order[:n_classes], 0)
+    classes, positions = sort_labels(cnp.PyArray_Take(vector, numbering.examples(0), 0))
     return Labels.__new__(
         Labels, classes, positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER))

@@ -20,6 +20,9 @@ cdef tuple NUMPY_VALUES = (np.ndarray, np.generic)
 cdef tuple TIMES = (datetime.date, datetime.time, np.datetime64)
 cdef tuple DURATIONS = (datetime.timedelta, np.timedelta64)
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef enum:
     # Messages cut a value to this many characters.
     LONGEST_SHOWN = 40
@@ -104,11 +107,16 @@ def as_number(value, bint takes_durations):
         return None
 
 
+cdef inline str stripped(str text):
+    """`strip`, without the cost of a call for the usual text, which has no space at its ends."""
+    return text.strip() if text and (text[0].isspace() or text[len(text) - 1].isspace()) else text
+
+
 cpdef object as_level(value, column):
     """The one form that all equal values take: text, a boolean or a number; or None for a gap."""
-    if type(value) is str and (<str>value).isascii():
-        text = (<str>value).strip()
-        return None if text in GAP_TEXTS else text
+    if type(value) is str and PyUnicode_IS_ASCII(value):
+        text = stripped(value)
+        return None if text in <frozenset>GAP_TEXTS else text
     if type(value) is int or type(value) is bool or value is None:
         return value
     value = plain(value.value if isinstance(value, Enum) else value)

@@ -79,10 +79,11 @@ cdef class Levels:
     cdef readonly list values
     cdef public bint is_declared
     cdef readonly bint is_text
-    cdef public object spellings  # for the wrapper's checks of the text, which keep tallies
+    cdef public object spellings  # where `_input/spellings.py` keeps its tallies of this text
     cdef dict codes  # by level, and by its key
     cdef dict texts_by_number  # such as "07" by 7
-    cdef dict by_folded  # the first `n_folded` levels, but for those that are their own folded form
+    # The first `n_folded` levels, by their `folded` form. `codes` has those that folding keeps.
+    cdef dict by_folded
     cdef Py_ssize_t n_folded
 
     cpdef Py_ssize_t find(self, value) except -2

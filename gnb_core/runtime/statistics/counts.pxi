@@ -17,9 +17,9 @@ cdef enum:
     STRIPE_ROWS = 32768
     # A histogram pays if it has this many rows for each cell.
     ROWS_FOR_A_CELL = 8
-    # Rows are picked this many at a time, so that their cache misses overlap.
+    # A task finds the cells of this many rows before it adds to them, so that cache misses overlap.
     PICKED_ROWS = 256
-    # Sums of blocks of this many weights round less than one long sum.
+    # `count_hits` sums blocks of this many weights, which round less than one long sum.
     SCORED_ROWS = 1024
 
 # A feature with few cells gets a histogram for each stripe of rows, and those are added in

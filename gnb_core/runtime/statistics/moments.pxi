@@ -27,7 +27,7 @@ cdef enum:
     # Panels get narrower where a large block would otherwise give fewer tasks than this.
     WANTED_TASKS = 16
     VALUES_PER_WANTED_TASK = 200_000
-    # A group transposes all of a panel's columns, which pays only among so many groups.
+    # Each group transposes the same columns again, so fewer groups than this gain nothing.
     LEAST_COLUMN_GROUPS = 4
 
 # The order in which a task sums its rows.
@@ -35,21 +35,21 @@ cdef enum:
     # A window is prefetched while the one before is summed, and both stay near the L1 cache.
     WINDOW_VALUES = 2048
     MOST_WINDOW_VALUES = 8192
-    # Summing a window class by class pays from so many rows of each, and wants somewhat more.
+    # A chain is one class's rows in a window. Summing by chains pays from the first length, and
+    # a window grows until they have the second.
     LEAST_CHAIN_ROWS = 8
     WANTED_CHAIN_ROWS = 12
-    # But if a block has more bytes than this, and a row has so many, memory sets the pace.
-    # It is quickest when read in order,
+    # Past both these sizes, of a block and of a row, memory sets the pace, so rows go in order.
     MOST_CACHED_BYTES = 16_000_000
     LEAST_STREAMED_ROW_BYTES = 128
-    # unless rows are so wide that jumping to one costs nothing, and several can be read at once.
+    # With this many features, a jump to a row costs nothing, so a class takes a few at a time.
     NARROWEST_JUMPED_ROW = 256
     JUMPED_ROWS = 8
 
 # The names of `Moments.planes`, in order.
 PLANES = ("weight", "weight_low", "mean", "mean_low", "variance")
 
-# `total` items, in `n_units` units of so many, shared out among `n` spans.
+# `total` items, cut into `n` spans of whole units. A unit is `unit` items long.
 cdef struct Cut:
     Py_ssize_t n
     Py_ssize_t n_units

@@ -76,7 +76,7 @@ cdef class Statistics:
         return self.counted
 
     def take_history(self, Statistics other not None):
-        """Copy what the other statistics know of their rows, apart from the numbers."""
+        """Copy the other's count of rows and its flags, but none of its weights or moments."""
         self.n_rows, self.is_float32 = other.n_rows, other.is_float32
         self.has_decayed = other.has_decayed
 
@@ -86,7 +86,7 @@ cdef class Statistics:
         self.version += 1
 
     cdef void open_moments(self) noexcept:
-        """Get ready for a caller that may change the class weights or the moments."""
+        """Apply pending decay and drop what is cached, as the caller may change the weights."""
         self.settle_moments()
         self.note_change(ALL_CLASSES)
         self.known_total = 0
@@ -169,7 +169,7 @@ cdef class Statistics:
         self.has_decayed |= other.has_decayed
 
     cdef int join_rounds(self, Statistics other) except -1:
-        """Statistics that never decayed have only rows of the present round."""
+        """Merge the rounds of decay. Where there is none, all rows count as being in this round."""
         if self.round is None and other.round is not None:
             self.round = DecayRound(
                 other.round.old_weight, other.round.only_values, other.round.is_dead)
@@ -193,7 +193,7 @@ cdef class Statistics:
         self.round.restart(self.total_weight())
 
     cdef double limited(self, double factor) noexcept:
-        """The factor, or one that takes the heaviest class just to its least weight."""
+        """The factor, but not so small that the heaviest class falls under LEAST_LEADING_WEIGHT."""
         cdef double heaviest = 0
         cdef Py_ssize_t k
         if self.total_weight() * factor >= LEAST_LEADING_WEIGHT * self.weights.n_classes:

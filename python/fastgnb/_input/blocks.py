@@ -25,16 +25,16 @@ _UNUSABLE = {ColumnType.TIMES, ColumnType.COMPLEX, ColumnType.OTHER}
 _PADDING = 8
 # A message names at most this many bad columns.
 _MOST_NAMED = 100
-# Some rows of all columns, after the number of the first.
-_Run: TypeAlias = tuple[int, Sequence[InputColumn]]
+# What one block is made from: the number of its first row, and each column's part.
+_Piece: TypeAlias = tuple[int, Sequence[InputColumn]]
 
 
 def check_types(source: Source, schema: Schema) -> bool:
-    """Refuse columns that no feature can be read from. Say if the numeric ones are all float32."""
+    """Raise for a column of an unusable type. Returns whether all numeric ones are float32."""
     types = source.types()
     if _unusable_types(types, schema):
-        with closing(_runs(source, schema)) as runs:
-            raise _columns_error(source, schema, runs)
+        with closing(_pieces(source, schema)) as pieces:
+            raise _columns_error(source, schema, pieces)
     if not schema.has_only_numbers:
         types = [each for kind, each in zip(_kinds(schema), types, strict=True) if kind == NUMBER]
     return set(types) == {ColumnType.SINGLES}
@@ -56,16 +56,16 @@ def _unusable_types(types: Sequence[ColumnType], schema: Schema) -> list[int]:
 
 def make_blocks(source: Source, schema: Schema, learning: bool) -> Iterator[Block]:
     # A traceback must not keep a database's result open.
-    with closing(_runs(source, schema)) as runs:
-        for run in runs:
+    with closing(_pieces(source, schema)) as pieces:
+        for piece in pieces:
             try:
-                block = _as_block(*run, schema, learning)
+                block = _as_block(*piece, schema, learning)
             except NotNumbers:
-                raise _columns_error(source, schema, chain([run], runs)) from None
+                raise _columns_error(source, schema, chain([piece], pieces)) from None
             yield block
 
 
-def _runs(source: Source, schema: Schema) -> Generator[_Run]:
+def _pieces(source: Source, schema: Schema) -> Generator[_Piece]:
     first_row = 0
     for batch in source.batches():
         for columns in _cut(batch, len(schema.levels)):
@@ -79,7 +79,7 @@ def _cut(batch: Sequence[InputColumn], n_categorical: int) -> Iterable[Sequence[
     if n_rows <= LEAST_BLOCK_ROWS or isinstance(batch, np.ndarray):
         return [batch]
     n_converted = max(len(batch) - sum(map(is_readable, batch)), n_categorical)
-    # A code takes half the room of a number.
+    # A categorical column counts half, as its codes take half the room of doubles.
     n_converted -= n_categorical // 2
     if n_converted == 0 or len(slices := row_slices(n_rows, n_converted, LEAST_BLOCK_ROWS)) == 1:
         return [batch]
@@ -104,8 +104,8 @@ def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: 
     codes = None
     if categorical:
         numbered = Numbered(categorical)
-        is_telling = first_row == 0 and n_rows >= LEAST_UNSEEN_ROWS
-        codes = numbered.finish(_encode(schema.levels, numbered, learning, is_telling))
+        has_many_rows = first_row == 0 and n_rows >= LEAST_UNSEEN_ROWS
+        codes = numbered.finish(_encode(schema.levels, numbered, learning, has_many_rows))
     return Block(first_row, DenseBlock(numbers or np.empty((n_rows, 0))), codes)
 
 
@@ -120,7 +120,7 @@ def _as_matrix(columns: Sequence[Any]) -> Array | None:
 
 
 def _encode(
-    all_levels: Sequence[Levels], numbered: Numbered, learning: bool, is_telling: bool
+    all_levels: Sequence[Levels], numbered: Numbered, learning: bool, has_many_rows: bool
 ) -> list[list[int]]:
     """Each column's code for each of its distinct values. An error covers all bad columns."""
     found, errors = [], {}
@@ -131,18 +131,18 @@ def _encode(
             errors[j] = str(error)
             continue
         if not learning:
-            warn_of_unseen(levels, distinct, found[-1], is_telling)
+            warn_of_unseen(levels, distinct, found[-1], has_many_rows)
     if errors:
         raise ValueError(_listed(errors, "\n"))
     return found
 
 
 def count_levels(source: Source, schema: Schema) -> int:
-    """Count by the levels' hashes, which take a twentieth of their room. Raises past the limit."""
+    """Count all levels by their hashes, in a twentieth of the memory. Raises past the limit."""
     total = 0
     for j in schema.categorical.tolist() if source.shape[0] else ():
         name, hashes = schema.name_of(j), []
-        for _, columns in _runs(source, schema):
+        for _, columns in _pieces(source, schema):
             levels = (as_level(value, name) for value in Numbered([columns[j]]).distinct(0))
             hashes.append(
                 np.fromiter((hash(each) for each in levels if each is not None), np.int64)
@@ -163,9 +163,9 @@ class _Fault(NamedTuple):
     value: object = None
 
 
-def _columns_error(source: Source, schema: Schema, runs: Iterable[_Run]) -> Exception:
+def _columns_error(source: Source, schema: Schema, pieces: Iterable[_Piece]) -> Exception:
     """Name every column that has values of the wrong type, so that one attempt shows them all."""
-    faults = _find_faults(source, schema, runs)
+    faults = _find_faults(source, schema, pieces)
     convertible = {j: each.what for j, each in faults.items() if is_number_text(each.value)}
     others = {j: each.what for j, each in faults.items() if j not in convertible}
     found = [faults[j].value for j in others]
@@ -188,14 +188,14 @@ def _columns_error(source: Source, schema: Schema, runs: Iterable[_Run]) -> Exce
     return ValueError(" ".join(sentences))
 
 
-def _find_faults(source: Source, schema: Schema, runs: Iterable[_Run]) -> dict[int, _Fault]:
+def _find_faults(source: Source, schema: Schema, pieces: Iterable[_Piece]) -> dict[int, _Fault]:
     types = source.types()
     faults = {
         j: _Fault(f"{types[j]} in column {schema.name_of(j)!r}")
         for j in _unusable_types(types, schema)
     }
     searched = [j for j, kind in enumerate(_kinds(schema)) if kind == NUMBER and j not in faults]
-    for first_row, columns in runs:
+    for first_row, columns in pieces:
         for j in searched:
             try:
                 as_numbers(columns[j], schema.kinds is not None)
@@ -205,7 +205,7 @@ def _find_faults(source: Source, schema: Schema, runs: Iterable[_Run]) -> dict[i
                 if j not in faults or not is_number_text(value):
                     place = f"column {schema.name_of(j)!r}, row {first_row + row}"
                     faults[j] = _Fault(f"{what} in {place}", value)
-        # Text that is a number is searched on, as one odd value is mostly why it was read as text.
+        # After text such as "1.5", look further: some odd value made the whole column text.
         searched = [j for j in searched if j not in faults or is_number_text(faults[j].value)]
         if source.shape[0] is None and faults.keys().isdisjoint(searched):
             break  # a stream may be endless

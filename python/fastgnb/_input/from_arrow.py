@@ -49,9 +49,9 @@ def read_column(stream: ArrowStream) -> tuple[ColumnType, InputColumn]:
 
 
 class ArrowTable(Source):
-    """A stream of batches, of which only a few are held. `export` starts it again, if it can be.
+    """A stream of batches, of which only a few are held. `export` opens a new one.
 
-    `first` has the names and the types. It is also the first stream to be read, if `is_whole`.
+    `first` is open already, and gives the names and types. If `is_whole`, it has the rows too.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class ArrowTable(Source):
     def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
         rest, vectors = super().split(taken, others)
         if rest.shape[0] > 0:
-            # The rows are held now, but the user's own X is still one that cannot be read again.
+            # The rows are in memory now, but callers must still see that the user's X is a stream.
             rest.shape = self.shape[0], len(others)
         return rest, vectors
 

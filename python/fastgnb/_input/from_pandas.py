@@ -27,7 +27,7 @@ from fastgnb._types import Array
 
 # pandas takes microseconds to hand out a column. Up to this many values, copying is quicker.
 SMALL_FRAME = 2**18
-# Looking for columns to copy together costs as much as a few visits. Past this many, it pays.
+# Past this many columns, copying those of one type together is quicker than fetching each.
 WIDE_FRAME = 24
 
 
@@ -66,7 +66,7 @@ class PandasFrame(Source):
     def _series(self, positions: list[int]) -> list[Any]:
         frame, names = self._frame, self.names or ()
         if positions == list(range(len(names))):
-            # Half of a visit goes on looking up the column's label, unless that is its position.
+            # Fetching a column takes half as long if its label is its position.
             frame = frame.copy(deep=False)
             frame.columns = sys.modules["pandas"].RangeIndex(len(names))
             return [series for _, series in frame.items()]
@@ -76,7 +76,7 @@ class PandasFrame(Source):
         return [frame.iloc[:, j] for j in positions]
 
     def has_only_numbers(self) -> bool:
-        # Without a visit to each column, which `in_place` may yet save.
+        # From the dtypes alone, as `in_place` may never have to fetch the columns.
         dtypes = self._numpy_types()
         return dtypes is not None and NUMBER_TYPES.issuperset(map_distinct(type_of, dtypes))
 

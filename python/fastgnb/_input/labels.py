@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastgnb._core.blocks import Labels
-from fastgnb._core.values import Classes, as_objects, is_instance, is_missing, number_labels, plain
+from fastgnb._core.values import (
+    Classes,
+    as_objects,
+    is_instance,
+    is_missing,
+    number_labels,
+    plain,
+    sort_labels,
+)
 from fastgnb._errors import DataConversionWarning, sklearns_if_loaded, warn
 from fastgnb._input.columns import InputColumn, Numbered, as_list
 from fastgnb._input.containers import FOREIGN_TYPES, open_vector
@@ -113,10 +121,10 @@ def _check_labels(labels: Array, y: Array | None = None) -> None:
         raise ValueError(MISSING_LABEL) if y is None else _missing_label(np.isnan(y).argmax())
     if kind == "f" and np.count_nonzero(np.isinf(labels)):
         raise ValueError("Input y contains infinity.")
-    if kind == "f" and np.count_nonzero(labels != labels.round()):
+    if kind == "f" and len(fractions := labels[labels != np.trunc(labels)]):
         raise ValueError(
             "Unknown label type: continuous. A classifier needs discrete labels, "
-            f"but y holds {labels[labels != labels.round()][0]}."
+            f"but y holds {fractions[0]}."
         )
 
 
@@ -145,23 +153,13 @@ def as_classes(values: list[Any]) -> Array:
 
 
 def _sort_labels(labels: Array) -> tuple[Array, Array]:
-    """The sorted classes, and each label's position among them."""
     try:
-        ordered = labels.copy()
-        ordered.sort()
-        repeats = ordered[1:] == ordered[:-1]
-        if np.count_nonzero(repeats):
-            ordered = np.delete(ordered, repeats.nonzero()[0])
-        positions = ordered.searchsorted(labels)
-        # Objects can compare in any way, and not be found again where they were sorted to.
-        if labels.dtype.hasobject and np.count_nonzero(ordered[positions] != labels):
-            raise TypeError
-    except (TypeError, IndexError):
+        return sort_labels(labels)
+    except TypeError:
         names = sorted({type(label).__name__ for label in labels})
         raise ValueError(
             f"Unknown label type: a mix of labels that cannot be sorted ({', '.join(names)})."
         ) from None
-    return ordered, positions
 
 
 def _joined(parts: Sequence[Array]) -> Array:

@@ -117,11 +117,11 @@ class Source:
         return self.columns().types()
 
     def has_only_numbers(self) -> bool:
-        """Whether the types say so. A reader may say no where it is costly to tell."""
+        """Whether the types say so. A reader may answer False where finding out is slow."""
         return NUMBER_TYPES.issuperset(self.types())
 
     def batches(self) -> Iterable[Sequence[InputColumn]]:
-        """The columns, for one run of rows after another. No run is empty."""
+        """The columns, for one batch of rows after another. No batch is empty."""
         return self.columns().batches()
 
     def in_place(self) -> InPlace | None:
@@ -132,8 +132,10 @@ class Source:
         return self.columns().select(positions)
 
     def split(self, taken: list[int], others: list[int]) -> tuple[Any, list[Any]]:
-        """The other columns as an X, and the taken ones as vectors; in the container's own types
-        if it can, since a subclass's methods may get them."""
+        """The other columns as an X, and the taken ones as vectors.
+
+        A reader keeps the container's own types if it can, as users' subclasses may be given them.
+        """
         return self.columns().split(taken, others)
 
     def as_column(self) -> tuple[ColumnType, InputColumn]:

@@ -97,11 +97,13 @@ def review_classes(classes: Classes) -> Advice:
     }
 
 
-def warn_of_unseen(levels: Levels, values: list[Any], codes: list[int], is_telling: bool) -> None:
-    """For a query's distinct values. If `is_telling`, it has enough rows to expect a known one."""
+def warn_of_unseen(
+    levels: Levels, values: list[Any], codes: list[int], has_many_rows: bool
+) -> None:
+    """Warn of a query's distinct values if one is nearly a level, or if many rows have no level."""
     if (n_unseen := codes.count(UNSEEN_CODE)) == 0 or len(levels) == 0:
         return
-    if is_telling and n_unseen > 1 and n_unseen + codes.count(GAP_CODE) == len(codes):
+    if has_many_rows and n_unseen > 1 and n_unseen + codes.count(GAP_CODE) == len(codes):
         warn(
             f"Column {levels.name!r} has none of the levels of training, and so is skipped. "
             f"It has {shown(values[codes.index(UNSEEN_CODE)])}, where "

@@ -32,7 +32,7 @@ _KINDS = {
     ColumnType.CATEGORIES: LEVEL,
     ColumnType.GAPS: UNDECIDED,
 }
-# A library's column of objects is decoded this many values at a time, until one shows its kind.
+# A column of objects is decoded this many values at a time, until one of them shows its kind.
 _VALUES_PER_LOOK = 256
 
 
@@ -47,8 +47,8 @@ class InputTable:
     n_rows: int | None  # None for a stream
     is_float32: bool
     blocks: Callable[[], Iterable[Block]]
-    # How many levels the blocks will bring in all, found without holding them. 0 for a stream.
-    count_levels: Callable[[], int] = int
+    # Counts the levels that all blocks will bring, without storing them. It gives 0 for a stream.
+    count_levels: Callable[[], int] = lambda: 0
 
 
 def read_table(X: Any, known: Schema | None, options: ReadOptions, learning: bool) -> InputTable:
@@ -82,7 +82,8 @@ def read_one_row(x: Any, known: Schema | None, options: ReadOptions, learning: b
 def _open_rows(rows: Sequence[Any], known: Schema | None, options: ReadOptions) -> Source | Records:
     if isinstance(rows, Records):
         return rows
-    # As floats, booleans would lose their kind, and long integer codes their last digits.
+    # Only numeric features may be read as floats: a boolean would lose its kind, and a long
+    # integer level its last digits.
     if known is not None:
         has_only_numbers = known.has_only_numbers
     else:
@@ -150,7 +151,7 @@ def _as_table(
     if isinstance(data, Source):
         source = data
     else:
-        # The first row shows whether the keys are positions. Only new names need all rows.
+        # The first record shows whether its keys are positions. Only new names need the rest.
         may_be_new = not (known and known.names) or (options.open_features and learning)
         names = names_to_read(data.names(None if may_be_new else 1), known, options, learning)
         source = data.select(names, options.open_features)
@@ -158,7 +159,7 @@ def _as_table(
     if n_columns == 0:
         if n_rows != 0:
             check_not_empty(n_rows, 0)
-        return InputTable(known or Schema(0), 0, False, list)
+        return InputTable(known or Schema(0), 0, False, lambda: ())
     if known is not None and source is data:
         source = match_columns(source, known, options, learning, is_row)
 
@@ -181,9 +182,18 @@ def _schema_to_learn(source: Source, known: Schema | None, options: ReadOptions)
         names = None
     elif names is not None:
         refuse_saved_index(names, options)
-    if not options.is_mixed:
-        return Schema(n_features, names)
+    return (
+        _mixed_schema(source, names, known, options)
+        if options.is_mixed
+        else Schema(n_features, names)
+    )
 
+
+def _mixed_schema(
+    source: Source, names: tuple[Any, ...] | None, known: Schema | None, options: ReadOptions
+) -> Schema:
+    """Known features keep their kinds. The others get theirs from the options, or their types."""
+    n_features = source.shape[1]
     declared = listed_positions(names, n_features, options)
     kinds = list(() if known is None else known.kinds or [NUMBER] * known.n_features)
     kinds += [UNDECIDED] * (n_features - len(kinds))

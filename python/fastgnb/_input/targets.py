@@ -81,7 +81,7 @@ def _is_reordered(ours: Any, theirs: Any) -> bool:
     sample = slice(None, None, 1 + len(ours) // _COMPARED_ROWS)
     if ours[sample].equals(theirs[sample]):
         return False
-    # Most indexes that were reset differ in their largest value, which is quick to find.
+    # If one index was reset, their largest values mostly differ, which is quick to see.
     if ours.dtype.kind == theirs.dtype.kind == "i" and ours.max() != theirs.max():
         return False
     return bool(ours.is_unique and ours.isin(theirs).all())

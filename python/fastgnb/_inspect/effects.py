@@ -13,13 +13,18 @@ from fastgnb._core.snapshot import Snapshot
 from fastgnb._inspect.census import Census, ValueSummary, moments_of, plausible_ranges, take_census
 from fastgnb._inspect.terms import (
     bin_codes,
-    counted_features,
     gaussian_terms,
     level_terms,
     named_classes,
 )
 from fastgnb._inspect.text import import_pandas, names_for
-from fastgnb._model.estimates import LevelTable, can_win, feature_weights, level_tables
+from fastgnb._model.estimates import (
+    LevelTable,
+    can_win,
+    counted_features,
+    feature_weights,
+    level_tables,
+)
 from fastgnb._state.state import State
 from fastgnb._types import Array
 

@@ -43,7 +43,7 @@ from fastgnb._threads import threads_for
 
 # Bins are found for this many values at a time.
 CONVERTED_VALUES = 2**19
-# A level's own memory is that of so many counts.
+# A level's text and its entry in a dict take as much memory as this many counts.
 LEVEL_COST_IN_COUNTS = 8
 GAP_ADVICE = 'Fill it in, or train with missing="ignore" to skip such gaps.'
 
@@ -151,7 +151,7 @@ def _may_outgrow(model: Model, n_rows: int) -> bool:
 
 
 def learn_block(model: Model, block: Block, labels: Labels) -> None:
-    """Add a block in place. An error spoils the model."""
+    """Add a block to the model in place. After an error, the model must be thrown away."""
     classes, schema, settings, statistics = model
     numbers, skip_gaps = block.numbers, settings.skip_gaps
     n_threads = threads_for((len(numbers) + len(classes)) * schema.n_features)
@@ -220,7 +220,8 @@ def _unseen_features(model: Model) -> list[int]:
     """The features that have had nothing but gaps."""
     schema, weights = model.schema, model.statistics.moments.planes[:, WEIGHT]
     unseen = []
-    if np.count_nonzero(weights[0]) < schema.n_numeric:  # one class is mostly enough to tell
+    # The first class has mostly had every feature, which spares a look at the others.
+    if np.count_nonzero(weights[0]) < schema.n_numeric:
         unseen += schema.numeric[~weights.any(axis=0)].tolist()
     if empty := [i for i, levels in enumerate(schema.levels) if len(levels) == 0]:
         unseen += schema.categorical[empty].tolist()

@@ -26,7 +26,7 @@ from fastgnb._types import Array
 
 # Any two such weights add up without overflow.
 MOST_WEIGHT = sys.float_info.max / 4
-# Classes times features, or times levels: some 9 GB.
+# The limit on classes times features, and on classes times levels. Such a model takes some 9 GB.
 MOST_PARAMETERS = 2**27
 
 
@@ -119,9 +119,10 @@ class Model(NamedTuple):
         return warnings
 
     def addition(self, other: Model, classes: Array) -> Callable[[], None]:
-        """The compiled step that adds a checked model, whose classes have these positions here.
+        """A call that adds the other's statistics, in one step that Ctrl-C cannot split.
 
-        Its levels are appended at once. Until the step has run, they count as unseen.
+        `classes` has the position here of each of its classes. Its new levels join the schema
+        now, so run `check_addition` first. They count as unseen until the call is made.
         """
         levels = list(map(Levels.add_all, self.schema.levels, other.schema.levels))
         return partial(self.statistics.add, other.statistics, classes, levels)

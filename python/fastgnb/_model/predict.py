@@ -31,7 +31,8 @@ from fastgnb._threads import threads_for
 from fastgnb._types import Array
 
 LABEL, PROBA, LOG_PROBA, JOINT, EVIDENCE = MODES
-# Each of a row's results is as much work as a pass over a few values, and one for so many features.
+# `threads_for` counts work in values read. Scoring a row for one class is as much as 4 of those,
+# and one more for every 8 features.
 _VALUES_PER_RESULT, _FEATURES_PER_VALUE = 4, 8
 
 
@@ -85,13 +86,13 @@ def predict_table(snapshot: Snapshot, table: InputTable, mode: int, labels: Arra
     """The result for all rows. For LABEL, it holds items of `labels`, which has no objects."""
     is_float32 = table.is_float32 and snapshot.is_float32
     if table.n_rows is None:
-        # In a comprehension, an error's traceback would keep a database's result open.
+        # No comprehension: an error's traceback would hold its iterator, and keep a query open.
         results = []
         for block in table.blocks():
             results.append(predict_block(snapshot, block, mode, labels, is_float32))
         if results:
             return np.concatenate(results)
-        table.n_rows, table.blocks = 0, list
+        table.n_rows, table.blocks = 0, lambda: ()
     if not snapshot.settings.is_mixed:  # as scikit-learn does
         check_not_empty(table.n_rows, table.schema.n_features)
     out = snapshot.scorer.new_output(table.n_rows, mode, is_float32, labels)

@@ -105,8 +105,8 @@ class Settings(ReadOptions):
     alpha: float = 1.0
     level_smoothing: str = "laplace"
     bins: dict[Any, tuple[float, ...]] | None = None
-    follows_mode: bool = False  # var_smoothing was given as None
-    is_exact: bool = False  # rounding counts, as it does in a model stored before format 4
+    follows_mode: bool = False  # var_smoothing was given as None, so `smoothing` chose it
+    is_exact: bool = False  # values that differ only by rounding differ, as before format 4
 
     @property
     def skip_gaps(self) -> bool:
@@ -200,7 +200,7 @@ class Settings(ReadOptions):
         return {j: edges[i] for j, i in sorted(self._positions("bins", self.bins, schema).items())}
 
     def bins_for(self, schema: Schema) -> Bins | None:
-        """The bins of the numeric features. A column of text may yet turn out to be only gaps."""
+        """The numeric features' bins. A text column is passed over, as it may hold only gaps."""
         kinds = schema.kinds or ()
         edges = {j: each for j, each in self.edges_for(schema).items() if kinds[j] != LEVEL}
         features = tuple(schema.numeric.searchsorted(list(edges)).tolist())
