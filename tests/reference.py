@@ -30,12 +30,17 @@ def shared_variance(variances, smoothing):
     return min(varying[-1], max(250_000_000 * typical, Fraction(1, 10**280)))
 
 
-def is_one_value(classes, share):
+def is_one_value(classes, is_float32):
     """Whether classes of these (weight, mean, variance) differ from a constant only by rounding."""
     total = sum(weight for weight, _, _ in classes)
     overall = sum(weight * mean for weight, mean, _ in classes) / total if total else 0
+    share, largest_whole = (2**-23, 2**24) if is_float32 else (1e-14, 2**53)
+
+    def error(size):
+        return min(Fraction(share) * size, Fraction(1, 4) if size < largest_whole else size)
+
     return all(
-        max(variance, (mean - overall) ** 2) <= (share * mean) ** 2
+        max(variance, (mean - overall) ** 2) <= error(abs(mean)) ** 2
         for weight, mean, variance in classes
         if weight
     )
@@ -49,14 +54,14 @@ def within_variance(classes, overall_variance):
 
 def assert_statistics(model, X, y, weights=None):
     """Hold a model's attributes against exact ones, within the documented bounds."""
-    rounding = Fraction(2**-23 if np.asarray(X).dtype == np.float32 else 1e-14)
+    is_float32 = np.asarray(X).dtype == np.float32
     X, y = np.asarray(X, float), np.asarray(y)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
     overall = [moments(column.tolist(), weights.tolist()) for column in X.T]
     masks = [y == label for label in model.classes_]
     own = [[moments(x[mask].tolist(), weights[mask].tolist()) for mask in masks] for x in X.T]
     for j, (weight, mean, _) in enumerate(overall):
-        if is_one_value(own[j], rounding):
+        if is_one_value(own[j], is_float32):
             overall[j], own[j] = (weight, mean, 0), [(0, 0, 0)] * len(masks)
     shared = shared_variance([variance for *_, variance in overall], model.smoothing)
     share = model.var_smoothing

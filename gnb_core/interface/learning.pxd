@@ -74,6 +74,7 @@ cdef struct Smoothing:
     double unbiased_from  # the weight from which variances divide by one less
     double floor  # the least that a positive variance or epsilon may be
     double rounding  # values that differ by less than this share of their size count as one
+    double largest_whole  # up to here, the data's type holds every whole number
     const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
     const double* only_values  # (width,): finite where the next decay will set `is_dead`; or NULL
 
@@ -127,6 +128,11 @@ cdef inline double rounding_share(bint is_float32) noexcept nogil:
     float32 has no such room.
     """
     return FLT_EPSILON if is_float32 else 1e-14
+
+
+cdef inline double largest_whole(bint is_float32) noexcept nogil:
+    """Up to here every whole number is exact, so two that differ are two values."""
+    return 2.0**24 if is_float32 else 2.0**53
 
 
 cdef inline Py_ssize_t n_parents(Py_ssize_t n_children) noexcept nogil:

@@ -58,6 +58,16 @@ def test_a_real_spread_far_from_zero_still_counts(smoothing, X):
 
 
 @every_smoothing
+@pytest.mark.parametrize(
+    "column", [10**15 + 5 * Y, -(2**52) - Y, (16_000_000 + 2 * Y).astype(np.float32)]
+)
+def test_whole_numbers_that_differ_are_no_rounding(smoothing, column):
+    model = GaussianNB(smoothing=smoothing).fit(column[:, None], Y)
+    assert model.score(column[:, None], Y) == 1
+    assert_statistics(model, column[:, None], Y)
+
+
+@every_smoothing
 def test_a_class_of_little_weight_keeps_its_value(smoothing):
     model = GaussianNB([0.5, 0.5], smoothing=smoothing).fit([[1], [2]], [0, 1], [1, 1e-40])
     assert model.predict([[1], [2]]).tolist() == [0, 1]

@@ -12,6 +12,8 @@ cdef double LOWEST_CAP = 1e-280
 cdef double WITHIN_IF_CONSTANT = 1e-8
 # Beside the whole variance, so small a share of it is what rounding or decay left of none.
 cdef double TRACE_OF_VARIANCE = 1e-28
+# Where whole numbers are exact, they differ in earnest: 0 and 1 lie twice this far from their mean.
+cdef double MOST_ROUNDING_OF_WHOLE = 0.25
 
 
 cdef double lower_median(const double* values, Py_ssize_t width, double n_positive) noexcept nogil:
@@ -140,8 +142,15 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
         parents.planes = planes_of(&children, children.n_classes)
 
 
+cdef inline vec rounding_error(vec size, const Smoothing* smoothing) noexcept nogil:
+    """How far rounding alone may take a value of this size from its mean."""
+    cdef vec error = smoothing.rounding * size
+    return if_less(
+        size, splat(smoothing.largest_whole), minimum(error, splat(MOST_ROUNDING_OF_WHOLE)), error)
+
+
 cdef bint discount_rounding(
-    const MomentArrays* moments, Py_ssize_t j, double rounding, double* root
+    const MomentArrays* moments, Py_ssize_t j, const Smoothing* smoothing, double* root
 ) noexcept nogil:
     """Correct the pooled variances of a vector of features that only rounding may make vary.
 
@@ -154,7 +163,8 @@ cdef bint discount_rounding(
     cdef Py_ssize_t k
     for k in range(moments.n_classes):
         own = load_moment(planes_of(moments, k) + j, moments.width)
-        error, d = rounding * magnitude(own.mean.high), magnitude(own.mean.high - pooled.mean.high)
+        error = rounding_error(magnitude(own.mean.high), smoothing)
+        d = magnitude((own.mean.high - pooled.mean.high) + (own.mean.low - pooled.mean.low))
         varies = if_less(error * error + trace, own.variance, one, varies)
         differs = if_less(error, if_less(zero(), own.weight.high, d, zero()), one, differs)
     cdef vec variance = if_equal(varies + differs, zero(), zero(), pooled.variance)
@@ -200,7 +210,7 @@ cdef inline bint find_constants(
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
         if may_be_constant(root + j, width, smoothing.rounding):
-            has_dropped |= discount_rounding(moments, j, smoothing.rounding, root)
+            has_dropped |= discount_rounding(moments, j, smoothing, root)
     if smoothing.reference == OWN_WITHIN and smoothing.is_dead != NULL:
         has_dropped |= drop_faded(smoothing, width, root)
     return has_dropped

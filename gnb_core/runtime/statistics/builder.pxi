@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 
 from fastgnb._core.memory cimport has_one_reference
 from fastgnb._core.scorer cimport Bins, Densities, padded_bounds_of, padded_copy
-from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST, rounding_share
+from interface.learning cimport CAPPED, OWN, OWN_WITHIN, WIDEST, largest_whole, rounding_share
 from interface.tables cimport Span
 
 cdef dict REFERENCES = {
@@ -34,9 +34,8 @@ cdef class ScorerBuilder:
                  const double[::1] level_weights=None, bounds=None, bint is_proportional=False,
                  bint is_exact=False):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
-        self.smoothing = Smoothing(var_smoothing, REFERENCES[smoothing],
-                                   LEAST_UNBIASED_WEIGHT if unbiased else INFINITY, 0, 0, NULL,
-                                   NULL)
+        self.smoothing.factor, self.smoothing.reference = var_smoothing, REFERENCES[smoothing]
+        self.smoothing.unbiased_from = LEAST_UNBIASED_WEIGHT if unbiased else INFINITY
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
         self.is_proportional, self.is_exact, self.bins = is_proportional, is_exact, statistics.bins
@@ -101,6 +100,7 @@ cdef class ScorerBuilder:
         self.fill_priors(priors)
         self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
         self.smoothing.rounding = 0 if self.is_exact else rounding_share(statistics.is_float32)
+        self.smoothing.largest_whole = largest_whole(statistics.is_float32)
         self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
         self.smoothing.only_values = statistics.round.values if statistics.is_round_over() else NULL
         learning.smooth(

@@ -20,7 +20,10 @@ cdef double MANY_VALUES = INFINITY
 
 
 cdef inline bint is_same_value(double a, double b) noexcept:
-    return a == b or fabs(a - b) < planes.rounding_share(False) * fabs(a)
+    cdef double error = planes.rounding_share(False) * fabs(a)
+    if fabs(a) < planes.largest_whole(False):
+        error = min(error, 1.0)
+    return a == b or fabs(a - b) < error
 
 
 @cython.final
