@@ -202,12 +202,17 @@ def test_integer_column_labels_are_not_taken_for_positions(inner):
     assert_allclose(named, plain, rtol=1e-9)
 
 
-def test_a_binned_column_of_text_with_only_gaps_is_taken_as_by_the_plain_model():
+@pytest.mark.parametrize("dtype", ["string", "category"])
+@pytest.mark.parametrize("given", [{}, {"bins": {"empty": [0]}}])
+def test_a_column_of_text_with_only_gaps_changes_nothing(dtype, given):
     pd = pytest.importorskip("pandas")
     X, y = blobs(200, 1, 2)
-    frame = pd.DataFrame({"a": X[:, 0], "b": pd.Series([None] * 200, dtype="string")})
-    tuned = TunedNB(MixedNB(bins={"b": [0]})).fit(frame, y)
-    assert tuned.best_score_ == pytest.approx(TunedNB().fit(X, y).best_score_, rel=0.01)
+    frame = pd.DataFrame({"size": X[:, 0], "colour": np.where(y ^ (X[:, 0] > 1), "red", "blue")})
+    padded = pd.concat([pd.Series([None] * 200, dtype=dtype, name="empty"), frame], axis=1)
+    as_numbers = TunedNB(MixedNB(**given)).fit(padded.assign(empty=np.nan), y)
+    tuned = TunedNB(MixedNB(**given)).fit(padded, y)
+    assert tuned.best_score_ == as_numbers.best_score_ > tuned.prior_score_
+    assert_array_equal(tuned.predict_proba(padded), as_numbers.predict_proba(padded))
 
 
 @pytest.mark.parametrize("weight", [1, 2])

@@ -105,6 +105,24 @@ def test_whole_weights_do_not_let_a_row_score_itself():
     assert -tuned.best_score_ == pytest.approx(0.355, abs=0.025)
 
 
+@BOTH
+@pytest.mark.parametrize("copies", [(3, 3), (1, 9)], ids=["all rows", "the rare class"])
+def test_copies_of_a_row_do_not_vouch_for_it(inner, copies):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200 + N_NEW, 20)), (rng.random(200 + N_NEW) < 0.1).astype(int)
+    rows = rng.permutation(np.arange(200).repeat(np.take(copies, y[:200])))
+    tuned = TunedNB(inner()).fit(X[rows], y[rows])
+    assert np.abs(tuned.predict_proba(X[200:])[:, 1] - y[rows].mean()).max() < 0.01
+
+
+def test_rows_that_repeat_because_a_level_decides_the_class_still_teach_it():
+    rng = np.random.default_rng(0)
+    postcodes, regions = rng.integers(300, size=3000), rng.integers(3, size=300)
+    X = np.column_stack([postcodes, rng.integers(2, size=3000)])
+    tuned = TunedNB(MixedNB(categorical_features=[0, 1])).fit(X, regions[postcodes])
+    assert tuned.score(X, regions[postcodes]) > 0.99
+
+
 def table(seed):
     """A Gaussian, a skewed amount that is often 0, a count with an odd effect, and noise."""
     rng = np.random.default_rng(seed)

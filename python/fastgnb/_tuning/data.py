@@ -58,9 +58,11 @@ class Data:
                 f"{len(labels.classes):,}. Use {settings.estimator} untuned, or tune on the rows "
                 "of fewer classes."
             )
-        self._blocks = blocks = list(table.blocks())
+        blocks = list(table.blocks())
         self._batch = replace(table, blocks=blocks.copy), labels
-        self.schema, self.whole = table.schema, learn_table(*self._batch, None, settings)
+        self.whole = learn_table(*self._batch, None, settings)
+        self.schema = self.whole.schema
+        self._blocks = [_with_kinds_of(self.schema, block, table.schema) for block in blocks]
         require_weight(self.whole.statistics.total_weight())
         # NumPy sorts narrow integers in linear time.
         self.classes = labels.positions.astype(np.uint16)[labels.codes]
@@ -85,12 +87,6 @@ class Data:
 
     def model_of(self, weights: Array, settings: Settings) -> Model:
         """The model of the rows under other weights, with the classes and levels of the whole."""
-        if settings.bins and self.schema.levels:
-            # The blocks may have levels for a binned column, if it is text with only gaps.
-            edges, numeric = settings.edges_for(self.schema), self.schema.numeric.tolist()
-            if not edges.keys() <= set(numeric):
-                kept = {j: edges[j] for j in numeric if j in edges}
-                settings = replace(settings, bins=by_key(self.schema, kept))
         model = Model.empty(self.whole.classes, self.schema, settings)
         classes = model.classes
         labels = Labels(classes.array, classes.indices, self.classes.astype(np.int32), weights)
@@ -140,12 +136,12 @@ class Data:
     def fingerprints(self) -> Array:
         """A number for each row, which rows share if their features are equal."""
         prints = np.empty(len(self.classes), np.uint64)
-        factors = np.random.default_rng(0).integers(2**63, size=self.schema.n_features) * 2 + 1
+        n_halves, n_coded = 2 * self.schema.n_numeric, len(self.schema.levels)
+        factors = np.random.default_rng(0).integers(2**64, size=n_halves + n_coded, dtype=np.uint64)
         for span, values, levels in self._pieces():
-            # Adding 0 makes -0.0 into 0.0. Swapping brings the bits that differ to the low end.
-            row = np.hstack([np.nan_to_num(values, nan=np.inf), levels.T]) + 0.0
-            bits = row.view(np.uint64)
-            prints[span] = (bits ^ bits.byteswap() >> np.uint64(1)) @ factors.view(np.uint64)
+            # In halves, as the bits in which short numbers differ would overflow a product.
+            prints[span] = np.einsum("ij,j->i", values.view(np.uint32), factors[:n_halves])
+            prints[span] += np.einsum("ji,j->i", levels.view(np.uint32), factors[n_halves:])
         return prints
 
     def _pieces(self) -> Iterator[tuple[slice, Array, Array]]:
@@ -166,6 +162,17 @@ def by_key(schema: Schema, by_position: Mapping[int, Any]) -> dict[Any, Any]:
     names = schema.names if schema.has_text_names or has_numbered_columns(schema.names) else None
     keys = keys_for(list(by_position), names, schema.n_features)
     return dict(zip(keys, by_position.values(), strict=True))
+
+
+def _with_kinds_of(schema: Schema, block: Block, read_as: Schema) -> Block:
+    """The block as a model takes it: text that turned out to be only gaps counts as numeric."""
+    if schema.n_numeric == read_as.n_numeric:
+        return block
+    assert isinstance(block.numbers, DenseBlock) and block.codes is not None
+    numbers = np.full((len(block.numbers), schema.n_numeric), np.nan)
+    numbers[:, np.isin(schema.numeric, read_as.numeric)] = block.numbers.rows(0, len(numbers))
+    codes = block.codes[np.isin(read_as.categorical, schema.categorical)]
+    return Block(block.first_row, DenseBlock(numbers), codes if len(codes) else None)
 
 
 def _group_numbers(groups: Any, n_rows: int) -> Array:

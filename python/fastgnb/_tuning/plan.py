@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastgnb._tuning.data import Data
+from fastgnb._tuning.repeats import Repeats
 from fastgnb._tuning.splits import holding_out, make_splits
 from fastgnb._types import Array
 
@@ -19,10 +20,6 @@ MOST_SCORES, MOST_VALUES, LEAST_ROWS = 2**20, 2**23, 200
 # Data is narrow if each feature can be judged on its own: a Newton step is quadratic in the
 # features, and the sample must hold a cost for each feature and class in enough rows.
 MOST_NARROW_FEATURES, LEAST_NARROW_ROWS = 500, 2000
-# In a table of counts, at least this share of the rows have a twin with another label.
-LEAST_TWINNED = 1 / 3
-# Past this, a float cannot count.
-LARGEST_COUNT = 2**53
 
 
 class Plan:
@@ -31,16 +28,22 @@ class Plan:
     def __init__(self, data: Data, cv: Any, rng: np.random.Generator) -> None:
         self.rng, n_classes = rng, len(data.whole.classes)
         self.independence = _independence(data.groups, cv)
-        is_plain = isinstance(cv, Integral) and data.groups is None
-        is_tallied = is_plain and _is_table_of_counts(data, cv)
-        if is_tallied:
-            data, folds = _shared_out(data, cv, rng)
-            self.splits = [holding_out(folds == fold) for fold in np.unique(folds)]
-        else:
+        folds = None
+        if isinstance(cv, Integral) and data.groups is None:
+            repeats = Repeats(data)
+            if repeats.are_counts(int(cv)):
+                data, folds = repeats.shared_out(int(cv), rng)
+            else:
+                data = repeats.without_copies()
+        if folds is None:
             self.splits = make_splits(cv, data.shown, data.classes, data.weights, data.groups, rng)
+        else:
+            self.splits = [holding_out(folds == fold) for fold in np.unique(folds)]
         self.data = data
         # With pairs of row numbers, scikit-learn holds that weight 3 is just like three rows.
-        self.are_counts = is_tallied or not (isinstance(cv, Integral) or hasattr(cv, "split"))
+        self.are_counts = folds is not None or not (
+            isinstance(cv, Integral) or hasattr(cv, "split")
+        )
         self.units = _units(data.classes, data.weights, n_classes, self.are_counts)
         self.observations = np.bincount(data.classes, data.weights, n_classes) / self.units
         # The mean size of the classes other than the commonest, in observations.
@@ -57,34 +60,6 @@ def _independence(groups: Array | None, cv: Any) -> float:
     if groups is not None:
         return float(len(groups) / np.square(np.bincount(groups), dtype=float).sum())
     return 1.0 if isinstance(cv, Integral) else 0.0
-
-
-def _is_table_of_counts(data: Data, n_folds: int) -> bool:
-    """Whether each row tallies all the observations of its features and label.
-
-    Whole numbers do not show that, as amounts and class weights are often whole. The rows do: no
-    two are alike, though features often repeat under other labels. Or they are a mere handful.
-    """
-    if (
-        not 1.5 < data.weights.max() <= LARGEST_COUNT
-        or data.schema.n_features > MOST_NARROW_FEATURES
-    ):
-        return False
-    rows = np.flatnonzero(data.weights)
-    _, cells, sizes = np.unique(data.fingerprints()[rows], return_inverse=True, return_counts=True)
-    if len(rows) >= 2 * n_folds and np.mean(sizes[cells] > 1) < LEAST_TWINNED:
-        return False
-    return len(np.unique(cells * len(data.whole.classes) + data.classes[rows])) == len(rows)
-
-
-def _shared_out(data: Data, n_folds: int, rng: np.random.Generator) -> tuple[Data, Array]:
-    """A table of counts as one such table for each fold, and the fold of each of their rows."""
-    counts = np.maximum(data.weights.round(), 1).astype(np.int64)
-    # At random, since equal shares would repeat the training rows' noise in the held-out ones.
-    drawn = rng.multinomial(counts, np.full(n_folds, 1 / n_folds))
-    weights = drawn * (data.weights / counts)[:, None]
-    rows, folds = np.nonzero(weights)
-    return data.with_rows(rows, weights[rows, folds]), folds
 
 
 def _units(classes: Array, weights: Array, n_classes: int, are_counts: bool) -> Array:
