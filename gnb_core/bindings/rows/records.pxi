@@ -59,7 +59,7 @@ def has_records(rows):
 
 
 @cython.final
-cdef class Plan:
+cdef class FieldPlan:
     """Where records of one type, with the given names, hold each of the wanted ones."""
 
     cdef RecordType record_type

@@ -32,7 +32,8 @@ cdef class Schema:
     cdef readonly tuple names  # None, or a hashable name for each feature
     cdef readonly dict name_positions
     cdef readonly bint has_text_names
-    cdef readonly tuple kinds
+    cdef readonly bint is_mixed
+    cdef tuple given_kinds  # None unless it is mixed
     cdef readonly tuple levels
     cdef readonly bint has_only_numbers  # no feature has levels, or is undecided
     cdef Place* places  # NULL if all are numbers

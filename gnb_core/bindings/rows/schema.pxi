@@ -30,7 +30,10 @@ LEAST_UNSEEN_ROWS = 10
 
 @cython.final
 cdef class Schema:
-    """The features' names, kinds and levels. It never changes, though its `Levels` grow."""
+    """The features' names, kinds and levels. It never changes, though its `Levels` grow.
+
+    Only a mixed model's is given kinds. In any other, all features are numbers.
+    """
 
     def __init__(self, Py_ssize_t n_features, tuple names=None, tuple kinds=None, tuple levels=()):
         if (
@@ -41,7 +44,8 @@ cdef class Schema:
         ):
             raise ValueError("The features' names, kinds or levels have the wrong shape.")
         self.n_features, self.n_numeric = n_features, n_features - len(levels)
-        self.names, self.kinds, self.levels, self.plans = names, kinds, levels, {}
+        self.names, self.levels, self.plans = names, levels, {}
+        self.given_kinds, self.is_mixed = kinds, kinds is not None
         if names is not None:
             self.name_positions = {name: j for j, name in enumerate(names)}
             self.has_text_names = all([isinstance(name, str) for name in names])
@@ -53,7 +57,11 @@ cdef class Schema:
         PyMem_RawFree(self.places)
 
     def __reduce__(self):
-        return Schema, (self.n_features, self.names, self.kinds, self.levels)
+        return Schema, (self.n_features, self.names, self.given_kinds, self.levels)
+
+    @property
+    def kinds(self):
+        return self.given_kinds if self.is_mixed else (NUMBER,) * self.n_features
 
     @property
     def numeric(self):
@@ -65,10 +73,13 @@ cdef class Schema:
     @property
     def categorical(self):
         """The positions of the features that have levels."""
-        return np.flatnonzero(np.array(self.kinds or ()) == LEVEL)
+        return np.flatnonzero(np.array(self.given_kinds or ()) == LEVEL)
 
     def without_names(self):
-        return Schema(self.n_features, None, self.kinds, self.levels)
+        return Schema(self.n_features, None, self.given_kinds, self.levels)
+
+    def with_levels(self, tuple levels):
+        return Schema(self.n_features, self.names, self.given_kinds, levels)
 
     def name_of(self, j):
         """The feature's name, or else its position."""
@@ -210,7 +221,7 @@ cdef class Schema:
         """Give `read_value` the features that a record has, and touch none of its other fields."""
         if type(row) is dict:
             return self.read_dict(<dict>row, out, objects, learning)
-        cdef Plan plan = self.plans.get(type(row))
+        cdef FieldPlan plan = self.plans.get(type(row))
         cdef RecordType record_type = record_type_of(row) if plan is None else plan.record_type
         cdef tuple given = record_type.names_in(row)
         if given is None:
@@ -218,7 +229,7 @@ cdef class Schema:
         if plan is None or (given is not plan.given and given != plan.given):
             if len(self.plans) >= MOST_TYPES:
                 self.plans.clear()
-            plan = Plan(record_type, given, self.names or range(self.n_features))
+            plan = FieldPlan(record_type, given, self.names or range(self.n_features))
             self.plans[type(row)] = plan
         cdef Py_ssize_t j
         cdef bint lacks_name = False

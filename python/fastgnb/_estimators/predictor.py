@@ -177,7 +177,7 @@ def _with_own_levels(snapshot: Snapshot) -> Snapshot:
     """The model's levels grow, and with them changes which unseen values are refused."""
     old = snapshot.schema
     levels = tuple(map(Levels.copy, old.levels))
-    return snapshot.replace(schema=Schema(old.n_features, old.names, old.kinds, levels))
+    return snapshot.replace(schema=old.with_levels(levels))
 
 
 def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
@@ -222,7 +222,7 @@ def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
 
 def _readings(schema: Schema, categories: list[list[Any]], codes: list[Array]) -> list[Any] | None:
     """For each feature, how a row gives it. None if all are numbers."""
-    if schema.kinds is None or schema.has_only_numbers:
+    if schema.has_only_numbers:
         return None
     readings: list[Any] = [
         (AS_GAP if kind == UNDECIDED else AS_NUMBER, (), (), (), np.nan) for kind in schema.kinds

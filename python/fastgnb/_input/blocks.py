@@ -36,22 +36,16 @@ def check_types(source: Source, schema: Schema) -> bool:
         with closing(_pieces(source, schema)) as pieces:
             raise _columns_error(source, schema, pieces)
     if not schema.has_only_numbers:
-        types = [each for kind, each in zip(_kinds(schema), types, strict=True) if kind == NUMBER]
+        types = [each for kind, each in zip(schema.kinds, types, strict=True) if kind == NUMBER]
     return set(types) == {ColumnType.SINGLES}
-
-
-def _kinds(schema: Schema) -> tuple[int, ...]:
-    return schema.kinds or (NUMBER,) * schema.n_features
 
 
 def _unusable_types(types: Sequence[ColumnType], schema: Schema) -> list[int]:
     # scikit-learn would count a duration in its own unit, so GaussianNB takes none.
-    unusable = _UNUSABLE if schema.kinds else {*_UNUSABLE, ColumnType.DURATIONS}
+    unusable = _UNUSABLE if schema.is_mixed else {*_UNUSABLE, ColumnType.DURATIONS}
     if unusable.isdisjoint(types):
         return []
-    return [
-        j for j, kind in enumerate(_kinds(schema)) if types[j] in unusable and kind != UNDECIDED
-    ]
+    return [j for j, kind in enumerate(schema.kinds) if types[j] in unusable and kind != UNDECIDED]
 
 
 def make_blocks(source: Source, schema: Schema, learning: bool) -> Iterator[Block]:
@@ -92,15 +86,13 @@ def _as_block(first_row: int, columns: Sequence[Any], schema: Schema, learning: 
     n_rows = len(columns[0])
     numbers: list[Any] = []
     categorical = []
-    for kind, column in zip(_kinds(schema), columns, strict=True):
+    for kind, column in zip(schema.kinds, columns, strict=True):
         if kind == LEVEL:
             categorical.append(column)
         elif kind == UNDECIDED:
             numbers.append(gaps(n_rows))
         else:
-            numbers.append(
-                column if is_readable(column) else as_numbers(column, bool(schema.kinds))
-            )
+            numbers.append(column if is_readable(column) else as_numbers(column, schema.is_mixed))
     codes = None
     if categorical:
         numbered = Numbered(categorical)
@@ -175,7 +167,7 @@ def _columns_error(source: Source, schema: Schema, pieces: Iterable[_Piece]) -> 
     if others:
         those, them = ("that column", "it") if len(others) == 1 else ("those columns", "them")
         sentences.append(f"X has {_listed(others)}. Encode {those} as numbers, or drop {them}.")
-    if schema.kinds is None and any(isinstance(value, str | bytes) for value in found):
+    if not schema.is_mixed and any(isinstance(value, str | bytes) for value in found):
         sentences.append("MixedNB learns from text as it is.")
     if convertible:
         sentences.append(
@@ -194,11 +186,11 @@ def _find_faults(source: Source, schema: Schema, pieces: Iterable[_Piece]) -> di
         j: _Fault(f"{types[j]} in column {schema.name_of(j)!r}")
         for j in _unusable_types(types, schema)
     }
-    searched = [j for j, kind in enumerate(_kinds(schema)) if kind == NUMBER and j not in faults]
+    searched = [j for j, kind in enumerate(schema.kinds) if kind == NUMBER and j not in faults]
     for first_row, columns in pieces:
         for j in searched:
             try:
-                as_numbers(columns[j], schema.kinds is not None)
+                as_numbers(columns[j], schema.is_mixed)
             except NotNumbers as error:
                 row, value = min(error.found, key=lambda each: (is_number_text(each[1]), each[0]))
                 what = _described(value := plain(value)) or f"a {type(value).__name__}"

@@ -195,7 +195,7 @@ def _mixed_schema(
     """Known features keep their kinds. The others get theirs from the options, or their types."""
     n_features = source.shape[1]
     declared = listed_positions(names, n_features, options)
-    kinds = list(() if known is None else known.kinds or [NUMBER] * known.n_features)
+    kinds = list(() if known is None else known.kinds)
     kinds += [UNDECIDED] * (n_features - len(kinds))
     if not declared and LEVEL not in kinds and source.has_only_numbers():
         return Schema(n_features, names, (NUMBER,) * n_features)

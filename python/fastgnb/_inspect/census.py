@@ -20,7 +20,7 @@ class Census(NamedTuple):
 
     snapshot: Snapshot
     present: Array  # by class and feature, the share of the rows that have a value
-    counts: dict[int, Array]  # by categorical or binned feature, laid out as its `LevelTable`
+    counts: dict[int, Array]  # by categorical or binned feature, laid out as its `CountedFeature`
     mean_weight: float  # of a row
 
 

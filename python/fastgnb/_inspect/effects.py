@@ -19,7 +19,7 @@ from fastgnb._inspect.terms import (
 )
 from fastgnb._inspect.text import import_pandas, names_for
 from fastgnb._model.estimates import (
-    LevelTable,
+    CountedFeature,
     can_win,
     counted_features,
     feature_weights,
@@ -72,7 +72,7 @@ def gaussian_effects(snapshot: Snapshot, contrast: Contrast, numbers: Array) -> 
 
 
 def level_effects(snapshot: Snapshot, contrast: Contrast) -> dict[int, Array]:
-    """By categorical or binned feature, the effect of each row of its `LevelTable`."""
+    """By categorical or binned feature, the effect of each row of its `CountedFeature`."""
     scorer, schema = snapshot.scorer, snapshot.schema
     if (table := scorer.level_costs) is None:
         return {}
@@ -89,7 +89,7 @@ def level_effects(snapshot: Snapshot, contrast: Contrast) -> dict[int, Array]:
     return dict(zip(counted_features(snapshot), np.split(effects, table.starts[1:-1]), strict=True))
 
 
-def listed_codes(table: LevelTable) -> Array:
+def listed_codes(table: CountedFeature) -> Array:
     """The levels that have rows, or all the bins; and then -1 if gaps were learnt."""
     codes = table.seen_codes() if table.edges is None else np.arange(len(table.edges) + 1)
     return np.append(codes, -1) if table.shares[0].any() else codes
@@ -154,7 +154,7 @@ def _gaussian_lines(census: Census, contrast: Contrast) -> dict[int, Lines]:
     return lines
 
 
-def _level_lines(table: LevelTable, counts: Array, effects: Array, pandas: Any) -> Lines:
+def _level_lines(table: CountedFeature, counts: Array, effects: Array, pandas: Any) -> Lines:
     codes = listed_codes(table)
     known = codes[codes >= 0].tolist()
     n_gaps, limits = len(codes) - len(known), np.full((2, len(codes)), np.nan)

@@ -184,7 +184,7 @@ def explain(snapshot: Snapshot, x: Any, label: Any, versus: Any, names: Any) -> 
         _fill_levels(columns, snapshot, terms.codes[:, 0].tolist(), pair)
 
     if skipped := [
-        j for j, value in enumerate(columns["values"] if schema.kinds else ()) if is_gap(value)
+        j for j, value in enumerate(columns["values"] if schema.is_mixed else ()) if is_gap(value)
     ]:
         # The codes do not tell a gap from an unseen level.
         given = row_values(snapshot, x)

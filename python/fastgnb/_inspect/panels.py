@@ -21,7 +21,7 @@ from fastgnb._inspect.figures import (
 )
 from fastgnb._inspect.importance import feature_importances
 from fastgnb._inspect.text import as_text, bin_text, names_for, number_text
-from fastgnb._model.estimates import LevelTable, feature_weights, level_tables
+from fastgnb._model.estimates import CountedFeature, feature_weights, level_tables
 from fastgnb._types import Array
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Panels(NamedTuple):
     census: Census
     features: list[int]
     names: tuple[Any, ...]
-    tables: dict[int, LevelTable]
+    tables: dict[int, CountedFeature]
     given_axes: list[Any] | None
 
     def axes(self, spans: Sequence[tuple[int, int]]) -> list[Any]:
@@ -123,7 +123,7 @@ def default_classes(counts: Array, parameter: str) -> tuple[list[int], str]:
     return sorted(commonest.tolist()), note
 
 
-def shown_codes(table: LevelTable, sizes: Array) -> tuple[Array, list[str]]:
+def shown_codes(table: CountedFeature, sizes: Array) -> tuple[Array, list[str]]:
     """As `listed_codes`, but of too many levels only those of the greatest sizes; and any note."""
     codes = listed_codes(table)
     levels, gap = codes[codes >= 0], codes[codes < 0]
@@ -134,11 +134,11 @@ def shown_codes(table: LevelTable, sizes: Array) -> tuple[Array, list[str]]:
     return np.append(levels[commonest], gap), [note]
 
 
-def has_many_bins(table: LevelTable) -> bool:
+def has_many_bins(table: CountedFeature) -> bool:
     return len(table.edges or ()) >= MOST_NAMED_BINS
 
 
-def edge_ticks(ax: Axes, table: LevelTable) -> Array:
+def edge_ticks(ax: Axes, table: CountedFeature) -> Array:
     """Name a few edges of equally wide bins, from 0 on. Gives the places of the listed codes."""
     edges, has_gaps = table.edges or (), bool(table.shares[0].any())
     is_long = max(len(number_text(edge, 4)) for edge in edges) > LONG_TICK_CHARACTERS
@@ -150,7 +150,7 @@ def edge_ticks(ax: Axes, table: LevelTable) -> Array:
     return np.append(np.arange(len(edges) + 1), gap_places)
 
 
-def code_names(table: LevelTable, codes: Array) -> list[str]:
+def code_names(table: CountedFeature, codes: Array) -> list[str]:
     if table.levels is not None:
         return [GAP_NAME if code < 0 else as_text(table.levels[code], 22) for code in codes]
     ends = (-math.inf, *(table.edges or ()), math.inf)

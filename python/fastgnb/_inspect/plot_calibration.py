@@ -47,7 +47,7 @@ MOST_CURVES = 10
 RARE_SHARE = 0.05
 
 
-class Bins(NamedTuple):
+class Reliability(NamedTuple):
     """The bins that have any weight."""
 
     predicted: Array
@@ -164,7 +164,7 @@ def _by_cases(predicted: Array, weights: Array, n_bins: int) -> Array:
     return np.asarray(_by_width(middles / (expected.sum() or 1), n_bins)[positions])
 
 
-def _summed(bins: Array, predicted: Array, came_true: Array, weights: Array) -> Bins:
+def _summed(bins: Array, predicted: Array, came_true: Array, weights: Array) -> Reliability:
     totals = np.bincount(bins, weights)
     has_weight = totals > 0
     n = totals[has_weight]
@@ -173,14 +173,14 @@ def _summed(bins: Array, predicted: Array, came_true: Array, weights: Array) -> 
     n = np.maximum(n, np.bincount(bins, weights > 0)[has_weight])
     middle = (n * share + Z**2 / 2) / (n + Z**2)
     reach = Z * np.sqrt(n * share * np.maximum(1 - share, 0) + Z**2 / 4) / (n + Z**2)
-    return Bins(mean, share, middle - reach, middle + reach)
+    return Reliability(mean, share, middle - reach, middle + reach)
 
 
 def _curves(ax: Axes) -> list[Any]:
     return [line for line in ax.lines if line.get_gid() == CURVE_ID]
 
 
-def _draw_curve(ax: Axes, bins: Bins, label: str, color: Any) -> None:
+def _draw_curve(ax: Axes, bins: Reliability, label: str, color: Any) -> None:
     if not _curves(ax):
         ax.plot([0, 1], [0, 1], color="0.6", linewidth=1, linestyle="--", zorder=0)
         ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))

@@ -21,7 +21,7 @@ from fastgnb._inspect.panels import (
     shown_codes,
     visible_range,
 )
-from fastgnb._model.estimates import LevelTable
+from fastgnb._model.estimates import CountedFeature
 from fastgnb._types import Array
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _draw_normals(
     return [f"mostly smoothing{where}"] if n_smoothed else []
 
 
-def _draw_bars(ax: Axes, table: LevelTable, codes: Array, classes: list[int]) -> None:
+def _draw_bars(ax: Axes, table: CountedFeature, codes: Array, classes: list[int]) -> None:
     names, shares = code_names(table, codes), table.shares[codes + 1][:, classes]
     height, places = 0.8 / len(classes), np.arange(len(names))
     for n, k in enumerate(classes):
@@ -139,7 +139,7 @@ def _draw_bars(ax: Axes, table: LevelTable, codes: Array, classes: list[int]) ->
     ax.xaxis.set_major_formatter(as_percent)
 
 
-def _draw_steps(ax: Axes, table: LevelTable, classes: list[int]) -> None:
+def _draw_steps(ax: Axes, table: CountedFeature, classes: list[int]) -> None:
     """A step for each bin, and a point for gaps. At their true widths, most bins would not show."""
     places, n_bins = edge_ticks(ax, table), len(table.shares) - 1
     for k, shares in zip(classes, table.shares[:, classes].T, strict=True):

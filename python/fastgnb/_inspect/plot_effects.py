@@ -29,7 +29,7 @@ from fastgnb._inspect.panels import (
 )
 from fastgnb._inspect.terms import named_classes
 from fastgnb._inspect.text import as_text
-from fastgnb._model.estimates import LevelTable, can_win
+from fastgnb._model.estimates import CountedFeature, can_win
 from fastgnb._types import Array
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _contrasts(snapshot: Snapshot, label: Any, versus: Any) -> tuple[list[Contra
     return [contrast_of(snapshot, each, versus) for each in labels], note
 
 
-def _sorted_codes(table: LevelTable, counts: Array, effects: Array) -> tuple[Array, list[str]]:
+def _sorted_codes(table: CountedFeature, counts: Array, effects: Array) -> tuple[Array, list[str]]:
     """As `shown_codes`, with levels in the order of their effects, and a gap still last."""
     codes, notes = shown_codes(table, counts.sum(axis=1))
     order = slice(None) if table.levels is None else np.lexsort((effects[codes + 1], codes < 0))

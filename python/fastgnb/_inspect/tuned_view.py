@@ -8,7 +8,7 @@ from fastgnb._core.snapshot import Snapshot
 from fastgnb._inspect.census import take_census
 from fastgnb._inspect.importance import feature_importances
 from fastgnb._inspect.text import as_text, html_table, names_for, number_text
-from fastgnb._model.estimates import LevelTable, feature_weights, level_tables
+from fastgnb._model.estimates import CountedFeature, feature_weights, level_tables
 from fastgnb._state.state import State
 
 MOST_FEATURES = 40
@@ -58,7 +58,7 @@ def _gaussian_form(snapshot: Snapshot, j: int) -> str:
     return f"Gaussian, from {number_text(bounds[0, i], 6)} to {number_text(bounds[1, i], 6)}"
 
 
-def _counted_form(table: LevelTable) -> str:
+def _counted_form(table: CountedFeature) -> str:
     if table.levels is None:
         form, n = _count(len(table.edges or ()) + 1, "bin", "bins"), len(table.edges or ())
         lead, items = ", cut at ", [number_text(x, 6) for x in (table.edges or ())[:MOST_LISTED]]

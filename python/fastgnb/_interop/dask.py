@@ -74,7 +74,7 @@ def predict(snapshot: Snapshot, X: Any, mode: int) -> Any:
 def _without_levels(schema: Schema) -> Schema:
     """The workers need the features, but not the levels."""
     levels = tuple(Levels(each.name, (), each.is_declared) for each in schema.levels)
-    return Schema(schema.n_features, schema.names, schema.kinds, levels)
+    return schema.with_levels(levels)
 
 
 def _combine_models(partitions: Sequence[Model | None]) -> Model | None:

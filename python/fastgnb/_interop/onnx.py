@@ -158,7 +158,7 @@ def _columns(inputs: Sequence[Any], schema: Schema) -> list[InputColumn]:
                 f"{each}, not { {variable.raw_name: variable.type for variable in inputs} }."
             )
         columns = [InputColumn(variable, 1, 0) for variable in ordered]
-    for j, kind in enumerate(schema.kinds or [NUMBER] * n_features):
+    for j, kind in enumerate(schema.kinds):
         if kind == NUMBER and columns[j].is_text:
             raise ValueError(
                 f"Feature {schema.name_of(j)!r} is numeric, but its ONNX input is text, as for any "

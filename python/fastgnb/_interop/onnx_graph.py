@@ -19,7 +19,13 @@ from skl2onnx.common.data_types import Int64TensorType, StringTensorType, UInt64
 from fastgnb._core.snapshot import Snapshot
 from fastgnb._errors import warn
 from fastgnb._input import GAP_TEXTS, Levels
-from fastgnb._model.estimates import LevelTable, bin_cuts, can_win, feature_weights, level_tables
+from fastgnb._model.estimates import (
+    CountedFeature,
+    bin_cuts,
+    can_win,
+    feature_weights,
+    level_tables,
+)
 from fastgnb._model.intervals import REFUSED, code_or_refused, level_intervals
 from fastgnb._types import Array
 
@@ -220,7 +226,7 @@ class _LevelLookup(NamedTuple):
 
     column: InputColumn
     levels: Levels
-    table: LevelTable
+    table: CountedFeature
     start: int  # the feature's first row in the table of all costs
     gap_row: int
 

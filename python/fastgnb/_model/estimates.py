@@ -14,7 +14,7 @@ SORTED_AT_ONCE = 8192
 COUNT_ACCURACY = 1e-10
 
 
-class LevelTable(NamedTuple):
+class CountedFeature(NamedTuple):
     """One categorical or binned feature.
 
     Its arrays have a column for each class. Row 0 is for a gap, and row c + 1 for the level or
@@ -42,7 +42,7 @@ def counted_features(snapshot: Snapshot) -> list[int]:
     return features
 
 
-def level_tables(snapshot: Snapshot) -> list[LevelTable]:
+def level_tables(snapshot: Snapshot) -> list[CountedFeature]:
     """The categorical features, and then the binned ones."""
     schema, table = snapshot.schema, snapshot.scorer.level_costs
     if table is None:
@@ -53,7 +53,7 @@ def level_tables(snapshot: Snapshot) -> list[LevelTable]:
         kinds += [(None, edges) for edges in table.bins.edges]
     shares, costs = (np.split(each, table.starts[1:-1]) for each in (table.shares, table.costs))
     return [
-        LevelTable(features[i], levels, edges, shares[i], costs[i])
+        CountedFeature(features[i], levels, edges, shares[i], costs[i])
         for i, (levels, edges) in enumerate(kinds)
     ]
 

@@ -140,7 +140,7 @@ def learn_table(
     if table.n_rows is None:
         check_lengths(n_rows, n_labels)
         check_not_empty(n_rows, schema.n_features)
-    return model if schema.kinds is None else _without_unseen_kinds(model, known)
+    return _without_unseen_kinds(model, known) if schema.is_mixed else model
 
 
 def _may_outgrow(model: Model, n_rows: int) -> bool:
@@ -199,13 +199,12 @@ def dense_parts(block: Block) -> Iterator[tuple[int, DenseBlock]]:
 def _without_unseen_kinds(model: Model, known: Schema | None) -> Model:
     """A column of only gaps has no kind yet, whatever type its container gave it."""
     schema = model.schema
-    assert schema.kinds is not None
     if known is not None and (known is schema or known.kinds == schema.kinds):
         return model
     unseen = _unseen_features(model)
     if not unseen:
         return model
-    old = (known and known.kinds) or ()
+    old = () if known is None else known.kinds
     kinds = list(schema.kinds)
     listed = listed_positions(schema.names, schema.n_features, model.settings)
     for j in unseen:

@@ -175,7 +175,7 @@ def rearranged(model: Model, target: Schema) -> Model:
     levels = [Levels(each.name) for each in target.levels]
     for i, j in zip(*_shared(target.categorical, positions[schema.categorical]), strict=True):
         levels[i] = schema.levels[j]
-    target = Schema(target.n_features, target.names, target.kinds, tuple(levels))
+    target = target.with_levels(tuple(levels))
     _check_same_meaning(model, target, positions)
     result = Model.empty(model.classes, target, model.settings)
     new = result.statistics

@@ -12,18 +12,18 @@ from fastgnb._model.settings import Settings
 from fastgnb._types import Array
 
 
-def new_schema(
-    n_features: int, names: tuple[Any, ...] | None, kinds: Sequence[int] | None
-) -> Schema:
+def new_schema(n_features: int, names: tuple[Any, ...] | None, kinds: Sequence[int]) -> Schema:
     """A schema whose categorical features have no levels yet."""
-    if kinds is None:
-        return Schema(n_features, names)
     levels = [Levels(names[j] if names else j) for j, kind in enumerate(kinds) if kind == LEVEL]
     return Schema(n_features, names, tuple(kinds), tuple(levels))
 
 
 def are_alike(a: Schema, b: Schema) -> bool:
-    return a is b or (a.n_features == b.n_features and a.kinds == b.kinds and a.names == b.names)
+    return a is b or (
+        a.n_features == b.n_features
+        and a.names == b.names
+        and (not a.is_mixed or a.kinds == b.kinds)
+    )
 
 
 def feature_positions(schema: Schema, other: Schema) -> Array:
@@ -53,13 +53,12 @@ def join_schemas(schemas: Sequence[Schema], settings: Settings) -> Schema:
         elif not len(set(_keys(first))) == first.n_features == other.n_features:
             raise ValueError("The feature names repeat, so they must be in the same order.")
     schema = Schema(n_features, names)
-    if first.kinds is None:
+    if not first.is_mixed:
         return schema
 
     kinds = [UNDECIDED] * n_features
     for other in schemas:
         positions = feature_positions(schema, other)
-        assert other.kinds is not None
         for j, kind in zip(positions.tolist(), other.kinds, strict=True):
             if {kinds[j], kind} == {NUMBER, LEVEL}:
                 raise ValueError(

@@ -201,7 +201,7 @@ class Settings(ReadOptions):
 
     def bins_for(self, schema: Schema) -> Bins | None:
         """The numeric features' bins. A text column is passed over, as it may hold only gaps."""
-        kinds = schema.kinds or ()
+        kinds = schema.kinds
         edges = {j: each for j, each in self.edges_for(schema).items() if kinds[j] != LEVEL}
         features = tuple(schema.numeric.searchsorted(list(edges)).tolist())
         return _cached_bins(features, tuple(map(tuple, edges.values()))) if edges else None
@@ -219,7 +219,7 @@ class Settings(ReadOptions):
         """Raise if a categorical feature has bins or bounds."""
         for name, done in [("bins", "binned"), ("bounds", "bounded")] if schema.levels else ():
             for j in self._positions(name, getattr(self, name) or (), schema):
-                if schema.kinds is not None and schema.kinds[j] == LEVEL:
+                if schema.is_mixed and schema.kinds[j] == LEVEL:
                     raise ValueError(
                         f"{name} has column {schema.name_of(j)!r}, which is categorical. "
                         f"Only numbers can be {done}."

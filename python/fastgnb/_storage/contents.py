@@ -68,7 +68,7 @@ def _learnt_of(model: Model) -> dict[str, Any]:
     has_gaps = (planes[:, :MEAN] != class_weights[:, :, None]).any()
     for plane, name in enumerate(PLANES):
         contents[name] = planes[:, plane].copy() if has_gaps or plane >= MEAN else None
-    if schema.kinds is not None:
+    if schema.is_mixed:
         contents["kinds"] = [KIND_NAMES[kind] for kind in schema.kinds]
         contents["categorical"] = [
             {
@@ -160,7 +160,7 @@ def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Arr
     planes[:, MEAN], planes[:, MEAN_LOW] = _stored_pair(learnt, "mean", shape)
     planes[:, VARIANCE] = _stored(learnt, "variance", shape)
     _check_within(class_weights, planes[:, WEIGHT], "weight")
-    kinds = np.array(model.schema.kinds or [NUMBER] * shape[1])[model.schema.numeric]
+    kinds = np.array(model.schema.kinds)[model.schema.numeric]
     if planes[:, WEIGHT][:, kinds == UNDECIDED].any():
         raise ValueError('an "undecided" feature has had values')
     if not moments.in_range():
