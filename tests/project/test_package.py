@@ -6,9 +6,13 @@ from importlib.metadata import requires, version
 from pathlib import Path
 
 import pytest
-from support import run_code, run_python
+from support import ROOT, run_code, run_python
 
 import fastgnb
+
+needs_a_wheel = pytest.mark.skipif(
+    Path(fastgnb.__file__).is_relative_to(ROOT / "python"), reason="an editable install"
+)
 
 
 def test_only_numpy_is_needed(tmp_path):
@@ -29,6 +33,7 @@ def test_only_numpy_is_needed(tmp_path):
     assert run_code(code, cwd=tmp_path) == "['fastgnb']\n"
 
 
+@needs_a_wheel
 def test_no_internal_sources_are_installed():
     package = Path(fastgnb.__file__).parent
     others = {
@@ -44,6 +49,7 @@ def test_the_gil_stays_off():
     assert run_code("import sys, fastgnb; print(sys._is_gil_enabled())") == "False\n"
 
 
+@needs_a_wheel
 def test_a_script_passes_mypy_strict(tmp_path):
     pytest.importorskip("mypy")
     (tmp_path / "script.py").write_text(
