@@ -8,7 +8,7 @@ from interface.tables cimport BinEdges, Span, SparseTable, Table
 # Weights and means are unevaluated sums of two doubles; see docs/architecture.md.
 cdef enum Plane:
     WEIGHT, WEIGHT_LOW, MEAN, MEAN_LOW, VARIANCE, N_PLANES
-    # Only pooled classes have this plane: the mean variance within the classes. Their weights
+    # Only joined classes have this plane: the mean variance within the classes. Their weights
     # have no low part, so it takes that one's place.
     WITHIN = WEIGHT_LOW
 
@@ -72,16 +72,16 @@ cdef struct Smoothing:
     double factor
     Reference reference
     double unbiased_from  # the weight from which variances divide by one less
-    double floor  # the least that a positive variance or epsilon may be
+    double underflow_guard  # after a decay, the least that a positive variance or epsilon may be
     double rounding  # values that differ by less than this share of their size count as one
     double largest_whole  # up to here, the data's type holds every whole number
     const double* is_dead  # (width,): 1 where only faded rows make a feature vary; or NULL
     const double* only_values  # (width,): finite where the next decay will set `is_dead`; or NULL
 
 cdef enum:
-    # Classes are pooled in a tree, so that a change to one takes few steps. Each node has this
+    # Classes are joined in a tree, so that a change to one takes few steps. Each node has this
     # many children; more would be too many streams for the CPU to prefetch.
-    POOLED_AT_ONCE = 8
+    JOINED_AT_ONCE = 8
     ALL_CLASSES = -1
 
 # The Gaussians that follow from moments.
@@ -92,9 +92,9 @@ cdef struct DensityArrays:
     double* mean  # (n_classes, width)
     double* variance  # (n_classes, width), with epsilon
     double* epsilon  # (width,)
-    double* tree  # (n_nodes, N_PLANES, width): pooled moments, level by level from the classes
-    double* pooled  # the last node, which has all classes
-    bint borrows  # a class with rows may have some feature's pooled moments in place of its own
+    double* tree  # (n_nodes, N_PLANES, width): joined moments, level by level from the classes
+    double* overall  # the last node, which has all classes
+    bint borrows  # a class with rows may have some feature's overall moments in place of its own
 
 # Asked now and then in a long task; true means give up.
 ctypedef bint (*Interrupted)(void*) noexcept nogil
@@ -136,7 +136,7 @@ cdef inline double largest_whole(bint is_float32) noexcept nogil:
 
 
 cdef inline Py_ssize_t n_parents(Py_ssize_t n_children) noexcept nogil:
-    return max(1, (n_children + POOLED_AT_ONCE - 1) // POOLED_AT_ONCE)
+    return max(1, (n_children + JOINED_AT_ONCE - 1) // JOINED_AT_ONCE)
 
 
 cdef inline Py_ssize_t n_nodes(Py_ssize_t n_classes) noexcept nogil:

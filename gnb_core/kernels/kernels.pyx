@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from interface.learning cimport (
     ALL_CLASSES, CAPPED, CLASS_BY_CLASS, MEAN, MEAN_LOW, MOST_HISTOGRAM_CELLS, MOST_WINDOW_ROWS,
-    N_PLANES, OWN, OWN_WITHIN, POOLED_AT_ONCE, ROW_BY_ROW, VARIANCE, WEIGHT, WEIGHT_LOW, WITHIN,
+    N_PLANES, OWN, OWN_WITHIN, JOINED_AT_ONCE, ROW_BY_ROW, VARIANCE, WEIGHT, WEIGHT_LOW, WITHIN,
     ClassRows, CodedRows, DensityArrays, Interrupted, LearningKernels, LearningPlan, LearningTask,
     MomentArrays, Smoothing, n_parents,
 )

@@ -105,7 +105,8 @@ cdef class Current:
         cdef Snapshot snapshot
         cdef bint is_edited
         with cython.critical_section(self.edits):
-            watches, is_edited, snapshot = self.edits.watches, self.edits.found, self.edits.snapshot
+            watches, snapshot = self.edits.watches, self.edits.snapshot
+            is_edited = self.edits.are_known
         for watch in watches:
             if (<Watch>watch).is_abandoned() or not (<Watch>watch).is_unchanged():
                 return None

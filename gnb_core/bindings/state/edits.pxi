@@ -41,9 +41,9 @@ cdef class Watch:
 cdef class Edits:
     """The fitted attributes that users have taken or assigned since the last update."""
 
-    cdef readonly dict attributes
+    cdef readonly dict attributes  # handed out or assigned, and not always changed
     cdef tuple watches  # on those that users can still write into
-    cdef readonly bint found  # an assignment, or a write that a watch has shown
+    cdef readonly bint are_known  # there was an assignment, or `find_writes` has seen a write
     cdef readonly Snapshot snapshot  # of the edited attributes, once it is made
 
     def __cinit__(self):
@@ -55,7 +55,7 @@ cdef class Edits:
 
     def watch(self, cnp.ndarray array):
         if not any([(<Watch>watch).array is array for watch in self.watches]):
-            self.record((*self.watches, Watch(array)), self.found, self.snapshot)
+            self.record((*self.watches, Watch(array)), self.are_known, self.snapshot)
 
     def keep_snapshot(self, Snapshot snapshot, tuple watches):
         """Let predictions use this snapshot, for as long as the watched arrays stay the same."""
@@ -67,10 +67,11 @@ cdef class Edits:
         if self.has_writes():
             self.record((), True, None)
         else:
-            self.record(held, self.found, self.snapshot)
+            self.record(held, self.are_known, self.snapshot)
 
     cpdef bint exist(self) except -1:
-        return self.found or self.has_writes()
+        """Whether anything was edited, also by a write that is not yet known."""
+        return self.are_known or self.has_writes()
 
     cdef inline bint has_writes(self) except -1:
         for watch in self.watches:
@@ -79,12 +80,12 @@ cdef class Edits:
         return False
 
     cdef int clear(self) except -1:
-        if self.attributes or self.found:
+        if self.attributes or self.are_known:
             self.attributes = {}
             self.record((), False, None)
         return 0
 
-    cdef void record(self, tuple watches, bint found, Snapshot snapshot) noexcept:
+    cdef void record(self, tuple watches, bint are_known, Snapshot snapshot) noexcept:
         """Predictions read these three together, without the lock."""
         with cython.critical_section(self):
-            self.watches, self.found, self.snapshot = watches, found, snapshot
+            self.watches, self.are_known, self.snapshot = watches, are_known, snapshot

@@ -122,7 +122,8 @@ cdef class Shortcuts:
         """A label, or a dict of probabilities by label, for a plain row; or None."""
         if self.declines_predictions:
             return None
-        # With levels, which scorer is quickest depends on the row. Such models cannot be edited.
+        # With levels, a scorer for this row alone may be quicker than a snapshot. Only MixedNB has
+        # levels, and its attributes are read-only, so there are no edits to look for.
         cdef Learnt learnt = self.current.learnt_now()
         cdef Snapshot snapshot
         cdef Scorer scorer = None

@@ -76,13 +76,13 @@ cdef inline vec floored(vec x, vec source, double floor) noexcept nogil:
     return if_less(zero(), source, maximum(x, splat(floor)), x)
 
 
-cdef inline void pool_classes(
+cdef inline void join_classes(
     const double* at, Py_ssize_t width, Py_ssize_t n, const double* within, double* out
 ) noexcept nogil:
     """Write the moments of n classes together, for the vector of features that `at` points to.
 
     `within` points to the first one's variance within classes: to its VARIANCE if it is a single
-    class, and to its WITHIN if it is itself pooled.
+    class, and to its WITHIN if it is itself joined.
     """
     # With each class's share s of the weight, and d = its mean - the heaviest class's:
     #   mean     = heaviest class's mean + sum(s d)
@@ -116,8 +116,10 @@ cdef inline void pool_classes(
     store(out + WITHIN * width, mean_within)
 
 
-cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* tree) noexcept nogil:
-    """Pool the classes in a tree. Only the nodes above the changed class are written, or all."""
+cdef inline void join_in_tree(
+    const MomentArrays* moments, Py_ssize_t changed, double* tree
+) noexcept nogil:
+    """Join the classes in a tree. Only the nodes above the changed class are written, or all."""
     cdef MomentArrays children = moments[0], parents = moments[0]
     cdef Py_ssize_t node, first, j, j_vector, width = moments.width, within = VARIANCE * width
     cdef const double* at
@@ -127,14 +129,14 @@ cdef inline void pool(const MomentArrays* moments, Py_ssize_t changed, double* t
         parents.n_classes = n_parents(children.n_classes)
         nodes = Span(0, parents.n_classes)
         if changed != ALL_CLASSES:
-            changed //= POOLED_AT_ONCE
+            changed //= JOINED_AT_ONCE
             nodes = Span(changed, changed + 1)
         for node in range(nodes.start, nodes.stop):
-            first = node * POOLED_AT_ONCE
+            first = node * JOINED_AT_ONCE
             for j_vector in range(vectors_for(width)):
                 j = j_vector * LANES
                 at = planes_of(&children, first) + j
-                pool_classes(at, width, min(children.n_classes - first, <Py_ssize_t>POOLED_AT_ONCE),
+                join_classes(at, width, min(children.n_classes - first, <Py_ssize_t>JOINED_AT_ONCE),
                              at + within, planes_of(&parents, node) + j)
         if parents.n_classes == 1:
             return
@@ -152,32 +154,32 @@ cdef inline vec rounding_error(vec size, const Smoothing* smoothing) noexcept no
 cdef bint discount_rounding(
     const MomentArrays* moments, Py_ssize_t j, const Smoothing* smoothing, double* root
 ) noexcept nogil:
-    """Correct the pooled variances of a vector of features that only rounding may make vary.
+    """Correct the overall variances of a vector of features that only rounding may make vary.
 
     Each class is judged alone, so that one of little weight keeps a value of its own. The result
     says whether a feature lost all its variance.
     """
     cdef vec varies = zero(), differs = zero(), one = splat(1.0), error, d
-    cdef Moment own, pooled = load_moment(root + j, moments.width)
-    cdef vec trace = TRACE_OF_VARIANCE * pooled.variance
+    cdef Moment own, overall = load_moment(root + j, moments.width)
+    cdef vec trace = TRACE_OF_VARIANCE * overall.variance
     cdef Py_ssize_t k
     for k in range(moments.n_classes):
         own = load_moment(planes_of(moments, k) + j, moments.width)
         error = rounding_error(magnitude(own.mean.high), smoothing)
-        d = magnitude((own.mean.high - pooled.mean.high) + (own.mean.low - pooled.mean.low))
+        d = magnitude((own.mean.high - overall.mean.high) + (own.mean.low - overall.mean.low))
         varies = if_less(error * error + trace, own.variance, one, varies)
         differs = if_less(error, if_less(zero(), own.weight.high, d, zero()), one, differs)
-    cdef vec variance = if_equal(varies + differs, zero(), zero(), pooled.variance)
+    cdef vec variance = if_equal(varies + differs, zero(), zero(), overall.variance)
     cdef double* within = root + WITHIN * moments.width + j
     store(root + VARIANCE * moments.width + j, variance)
     store(within, if_equal(varies, zero(), WITHIN_IF_CONSTANT * variance, load(within)))
-    return lanes_less(variance, pooled.variance) != 0
+    return lanes_less(variance, overall.variance) != 0
 
 
 cdef inline bint may_be_constant(
     const double* at, Py_ssize_t width, double rounding
 ) noexcept nogil:
-    """Whether some of a vector of pooled features vary, but within the classes only by rounding."""
+    """Whether some of a vector of features vary, but within the classes only by rounding."""
     cdef vec mean = load(at + MEAN * width), variance = load(at + VARIANCE * width)
     cdef vec most = 2 * rounding * rounding * multiply_add(mean, mean, variance)
     return lanes_less(load(at + WITHIN * width), if_less(zero(), variance, most, zero())) != 0
@@ -218,14 +220,14 @@ cdef inline bint find_constants(
 
 cdef inline vec epsilon_from(vec variance, const Smoothing* smoothing) noexcept nogil:
     cdef vec factor = splat(smoothing.factor)
-    return floored(variance * factor, minimum(variance, factor), smoothing.floor)
+    return floored(variance * factor, minimum(variance, factor), smoothing.underflow_guard)
 
 
 cdef inline void find_epsilon(
-    const double* pooled, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
+    const double* overall, Py_ssize_t width, const Smoothing* smoothing, double* epsilon
 ) noexcept nogil:
     cdef bint is_own = smoothing.reference in (OWN, OWN_WITHIN)
-    cdef const double* variances = pooled + width * (
+    cdef const double* variances = overall + width * (
         WITHIN if smoothing.reference == OWN_WITHIN else VARIANCE)
     cdef vec shared = epsilon_from(
         splat(0 if is_own else shared_variance(variances, width, smoothing, epsilon)), smoothing)
@@ -240,7 +242,7 @@ cdef inline vec smoothed(
 ) noexcept nogil:
     variance = floored(variance + load(out.epsilon + j), variance, floor)
     # A feature that no class saw gets variance 0, which leaves it out.
-    return if_equal(load(out.pooled + WEIGHT * out.width + j), zero(), zero(), variance)
+    return if_equal(load(out.overall + WEIGHT * out.width + j), zero(), zero(), variance)
 
 
 cdef inline vec estimate_class(
@@ -253,7 +255,7 @@ cdef inline vec estimate_class(
     cdef Moment own, overall
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES
-        own, overall = load_moment(planes + j, width), load_moment(out.pooled + j, width)
+        own, overall = load_moment(planes + j, width), load_moment(out.overall + j, width)
         weight, mean, variance = own.weight.high, own.mean.high, own.variance
         if smoothing.unbiased_from < INFINITY:
             variance = if_less(weight, splat(smoothing.unbiased_from), variance,
@@ -267,7 +269,7 @@ cdef inline vec estimate_class(
             borrows = if_equal(
                 weight, zero(), borrows + first_lanes(splat(1.0), out.n_features - j), borrows)
         store(out.mean + k * width + j, mean)
-        store(out.variance + k * width + j, smoothed(variance, out, j, smoothing.floor))
+        store(out.variance + k * width + j, smoothed(variance, out, j, smoothing.underflow_guard))
     return borrows
 
 
@@ -284,20 +286,20 @@ cdef void smooth(
     cdef Py_ssize_t k, j, j_vector, width = moments.width
     cdef const double* planes
     cdef vec borrows = zero()
-    pool(moments, changed, out.tree)
-    cdef bint has_constants = find_constants(moments, &smoothing, out.pooled)
+    join_in_tree(moments, changed, out.tree)
+    cdef bint has_constants = find_constants(moments, &smoothing, out.overall)
     # Whether the other classes feel the change only through epsilon.
     cdef bint keeps_others = (
         changed != ALL_CLASSES and not (out.borrows or has_constants)
         and smoothing.unbiased_from == INFINITY)
-    find_epsilon(out.pooled, width, &smoothing, out.epsilon)
+    find_epsilon(out.overall, width, &smoothing, out.epsilon)
     for k in range(out.n_classes):
         planes = planes_of(moments, k)
         if keeps_others and k != changed:
             for j_vector in range(vectors_for(width)):
                 j = j_vector * LANES
-                store(out.variance + k * width + j,
-                      smoothed(load(planes + VARIANCE * width + j), &out, j, smoothing.floor))
+                store(out.variance + k * width + j, smoothed(
+                    load(planes + VARIANCE * width + j), &out, j, smoothing.underflow_guard))
         else:
             borrows = borrows + estimate_class(
                 planes, &smoothing, class_weights[k] > 0, has_constants, &out, k)

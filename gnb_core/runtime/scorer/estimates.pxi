@@ -60,26 +60,26 @@ cdef class Densities:
         arrays.variance = arrays.mean + size
         arrays.epsilon = arrays.variance + size
         arrays.tree = arrays.epsilon + width
-        arrays.pooled = arrays.tree + tree_size - N_PLANES * width
+        arrays.overall = arrays.tree + tree_size - N_PLANES * width
         return self
 
     def __reduce__(self):
         shape = self.arrays.n_classes, self.arrays.n_features
         return Densities, shape, (
-            self.mean, self.variance, self.epsilon, self.pooled_mean, self.pooled_variance)
+            self.mean, self.variance, self.epsilon, self.overall_mean, self.overall_variance)
 
     def __setstate__(self, state):
         self.mean[:], self.variance[:], self.epsilon[:] = state[:3]
-        self.pooled_mean[:], self.pooled_variance[:] = state[3:]
+        self.overall_mean[:], self.overall_variance[:] = state[3:]
 
-    def pooled_in(self, features):
+    def overall_in(self, features):
         """A copy in which each of these features has one Gaussian, that of all classes."""
         copy = Densities(self.arrays.n_classes, self.arrays.n_features)
         copy.mean[:], copy.variance[:] = self.mean, self.variance
-        variance = (self.pooled_variance + self.epsilon)[features]
+        variance = (self.overall_variance + self.epsilon)[features]
         is_seen = (variance > 0) & self.variance[:, features].any(axis=0)
         copy.variance[:, features] = np.maximum(variance, DBL_MIN) * is_seen
-        copy.mean[:, features] = self.pooled_mean[features]
+        copy.mean[:, features] = self.overall_mean[features]
         return copy
 
     @property
@@ -97,7 +97,7 @@ cdef class Densities:
 
     def is_any_under(self, double share):
         """Whether some feature varies, but by less than this share of its epsilon."""
-        cdef const double* variances = self.arrays.pooled + VARIANCE * self.arrays.width
+        cdef const double* variances = self.arrays.overall + VARIANCE * self.arrays.width
         cdef Py_ssize_t j
         for j in range(self.arrays.n_features):
             if 0 < variances[j] < share * self.arrays.epsilon[j]:
@@ -105,13 +105,13 @@ cdef class Densities:
         return False
 
     @property
-    def pooled_mean(self):
-        return vector_of(self, self.arrays.pooled + MEAN * self.arrays.width)
+    def overall_mean(self):
+        return vector_of(self, self.arrays.overall + MEAN * self.arrays.width)
 
     @property
-    def pooled_variance(self):
+    def overall_variance(self):
         """Each feature's variance over all classes."""
-        return vector_of(self, self.arrays.pooled + VARIANCE * self.arrays.width)
+        return vector_of(self, self.arrays.overall + VARIANCE * self.arrays.width)
 
 
 cdef matrix_of(Densities owner, const double* data):

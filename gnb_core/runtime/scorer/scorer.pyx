@@ -136,7 +136,7 @@ cdef class Scorer:
             if self.model.levels.bins.n_features:
                 # An outer bin has no end, so a term that all classes share has to mark far values.
                 binned = self.level_costs.bins.features
-                densities, weights = densities.pooled_in(binned), weights.copy()
+                densities, weights = densities.overall_in(binned), weights.copy()
                 weights[binned] = 1
             self.cache.setdefault("joint", (<Scorer>Scorer.__new__(Scorer)).prepare(
                 self.priors, densities, self.level_costs, None, self.skip_gaps, weights, None,

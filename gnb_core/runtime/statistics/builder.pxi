@@ -25,21 +25,22 @@ cdef enum:
 cdef class ScorerBuilder:
     """Makes scorers for one model as it learns. Later updates leave each scorer alone.
 
-    With `is_exact`, values that differ only by rounding count as different.
+    With `counts_rounding`, values that differ only by rounding count as different.
     """
 
     def __init__(self, Statistics statistics not None, const double[::1] priors,
                  Calibration calibration, double var_smoothing, str smoothing, bint unbiased,
                  str missing, double alpha, gaussian_weights=None,
                  const double[::1] level_weights=None, bounds=None, bint is_proportional=False,
-                 bint is_exact=False):
+                 bint counts_rounding=False):
         self.statistics, self.given_priors, self.calibration = statistics, priors, calibration
         self.smoothing.factor, self.smoothing.reference = var_smoothing, REFERENCES[smoothing]
         self.smoothing.unbiased_from = LEAST_UNBIASED_WEIGHT if unbiased else INFINITY
         self.skip_gaps, self.learn_gaps = missing != "raise", missing == "learn"
         self.alpha, self.level_weights, self.bounds = alpha, level_weights, padded_bounds_of(bounds)
-        self.is_proportional, self.is_exact, self.bins = is_proportional, is_exact, statistics.bins
-        if is_exact and self.bins is not None:
+        self.is_proportional, self.counts_rounding = is_proportional, counts_rounding
+        self.bins = statistics.bins
+        if counts_rounding and self.bins is not None:
             self.bins = Bins(self.bins.features, self.bins.edges, cuts=self.bins.edges)
         if gaussian_weights is not None:
             self.gaussian_weights = padded_copy(gaussian_weights)
@@ -98,8 +99,9 @@ cdef class ScorerBuilder:
                 n_classes, statistics.numeric.arrays.n_features, False)
             self.last = Scorer.__new__(Scorer)
         self.fill_priors(priors)
-        self.smoothing.floor = DBL_MIN if statistics.has_decayed else 0
-        self.smoothing.rounding = 0 if self.is_exact else rounding_share(statistics.is_float32)
+        self.smoothing.underflow_guard = DBL_MIN if statistics.has_decayed else 0
+        self.smoothing.rounding = (
+            0 if self.counts_rounding else rounding_share(statistics.is_float32))
         self.smoothing.largest_whole = largest_whole(statistics.is_float32)
         self.smoothing.is_dead = NULL if statistics.round is None else statistics.round.dead
         self.smoothing.only_values = statistics.round.values if statistics.is_round_over() else NULL

@@ -124,7 +124,7 @@ cdef class ScorerBuilder:
     cdef Calibration calibration
     cdef Smoothing smoothing
     cdef double alpha
-    cdef bint skip_gaps, learn_gaps, is_proportional, is_exact
+    cdef bint skip_gaps, learn_gaps, is_proportional, counts_rounding
     cdef Bins bins  # or None
     cdef cnp.ndarray gaussian_weights  # padded; None if all are 1
     cdef cnp.ndarray bounds  # padded, or None

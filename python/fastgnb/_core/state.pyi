@@ -17,7 +17,7 @@ class Watch:
 
 class Edits:
     attributes: dict[str, Any]
-    found: bool
+    are_known: bool
     snapshot: Snapshot | None
     def assign(self, name: str, value: Any) -> None: ...
     def watch(self, array: Array) -> None: ...

@@ -85,6 +85,6 @@ class ScorerBuilder:
         level_weights: NDArray[np.float64] | None = None,
         bounds: NDArray[np.float64] | None = None,
         is_proportional: bool = False,
-        is_exact: bool = False,
+        counts_rounding: bool = False,
     ) -> None: ...
     def build(self) -> Scorer: ...

@@ -38,7 +38,7 @@ Value = TypeVar("Value")
 
 STALE_ADVICE = (
     "The model still follows the value that `missing` had at its last update. "
-    "Call fit or partial_fit, and the new value takes effect."
+    "Call decay(1) or any other update, and the new value takes effect."
 )
 
 
@@ -237,9 +237,9 @@ class NaiveBayes(Classifier):
         >>> monday.merge(tuesday).theta_.tolist()
         [[1.0], [5.0]]
         """
-        kind = self._state.estimator
+        kind = self._state.estimator_name
         for other in others:
-            if not isinstance(other, NaiveBayes) or other._state.estimator != kind:
+            if not isinstance(other, NaiveBayes) or other._state.estimator_name != kind:
                 raise TypeError(f"Can only merge fastgnb's {kind}, not {type(other)}.")
         merged = type(self).__new__(type(self))
         attributes = self._own_attributes()

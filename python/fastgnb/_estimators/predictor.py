@@ -183,7 +183,7 @@ def _with_own_levels(snapshot: Snapshot) -> Snapshot:
 def _with_priors(snapshot: Snapshot, given: Any) -> Snapshot:
     """The snapshot under other priors, which are checked as the parameter is."""
     settings, old = snapshot.settings, snapshot.scorer
-    checked = check_settings(settings.estimator, settings.as_parameters() | {"priors": given})
+    checked = check_settings(settings.estimator_name, settings.as_parameters() | {"priors": given})
     new = checked.priors_for(snapshot.classes)
     assert new is not None
     calibration = old.calibration

@@ -56,8 +56,8 @@ def match_columns(
         return source
     if given is None or _go_by_position(given, known, options, is_row):
         if not is_row:
-            _warn_if_one_has_names(given, known, options.estimator)
-        check_count(known, source.shape[1], options.estimator)
+            _warn_if_one_has_names(given, known, options.estimator_name)
+        check_count(known, source.shape[1], options.estimator_name)
         return source
     if is_row or options.open_features:
         names = names_to_read(given, known, options, learning)

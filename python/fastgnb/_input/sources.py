@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 class ReadOptions:
     """The settings that decide how X is read."""
 
-    estimator: str
+    estimator_name: str
     open_features: bool  # as in river: an unknown name is a new feature, or ignored in predicting
     categorical_features: tuple[str | int, ...] | None = None
     mask_length: int | None = None  # if categorical_features was given as booleans
@@ -30,7 +30,7 @@ class ReadOptions:
     @property
     def is_mixed(self) -> bool:
         """Whether features have kinds, and columns go by name in any order."""
-        return self.estimator == "MixedNB"
+        return self.estimator_name == "MixedNB"
 
 
 @dataclass(slots=True)

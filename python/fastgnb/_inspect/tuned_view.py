@@ -27,7 +27,7 @@ def tuned_html(state: State, score: float, prior_score: float | None) -> str:
     if prior_score is not None:
         verdict += f", against {-prior_score + 0:.4g} for the priors alone"
     above = [
-        f"TunedNB: a {state.estimator} of {_count(len(snapshot.classes), 'class', 'classes')} "
+        f"TunedNB: a {state.estimator_name} of {_count(len(snapshot.classes), 'class', 'classes')} "
         f"and {_count(len(names), 'feature', 'features')}",
         f"{verdict}." if weights.any() else f"{verdict}. No feature earned a weight.",
     ]

@@ -87,7 +87,7 @@ def to_sklearn(state: State) -> Any:
     # epsilons is safe for every feature, so its var_smoothing is scaled to give that one.
     epsilons = np.ravel(attributes.get("epsilon_", 0.0))
     epsilon = float(epsilons.min())
-    widest = snapshot.scorer.densities.pooled_variance.max(initial=0)  # 0 after an edit
+    widest = snapshot.scorer.densities.overall_variance.max(initial=0)  # 0 after an edit
     uncapped = max(epsilons.max(), settings.var_smoothing * widest)
     prior = attributes["class_prior_"]
     model = _their_class()(

@@ -83,7 +83,7 @@ def read_batch(
     table = read_table(X, known, settings, learning=True)
     if table.n_rows == 0:
         check_not_empty(0, table.schema.n_features)
-    labels = read_labels(y, settings.estimator)
+    labels = read_labels(y, settings.estimator_name)
     check_lengths(table.n_rows, len(labels))
     if sample_weight is not None:
         labels = labels.weighted(read_weights(sample_weight, len(labels)))

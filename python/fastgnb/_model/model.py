@@ -75,7 +75,7 @@ class Model(NamedTuple):
         if settings.bins or settings.bounds:
             settings.check_numeric(self.schema)
         is_weighted = settings.bins or settings.feature_weights
-        gaussian_weights, level_weights = self._weights() if is_weighted else (None, None)
+        gaussian_weights, level_weights = self._feature_weights() if is_weighted else (None, None)
         bounds = settings.bounds_for(self.schema)
         return ScorerBuilder(
             self.statistics,
@@ -90,10 +90,10 @@ class Model(NamedTuple):
             level_weights,
             None if bounds is None else bounds[:, self.schema.numeric],
             settings.level_smoothing == "proportional",
-            settings.is_exact,
+            settings.counts_rounding,
         )
 
-    def _weights(self) -> tuple[Array, Array]:
+    def _feature_weights(self) -> tuple[Array, Array]:
         """The weight of each numeric feature's Gaussian, and of each counted feature's levels."""
         schema, bins = self.schema, self.statistics.bins
         weights = self.settings.feature_weights_for(schema)

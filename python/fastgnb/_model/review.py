@@ -67,7 +67,7 @@ def _check_variances(snapshot: Snapshot) -> None:
     place = f"Class {snapshot.classes.labels[classes[k]]!r} has"
     feature = f"in feature {_names(snapshot, np.array([j]))}"
     is_smoothed = snapshot.settings.var_smoothing > 0
-    if variance[k, j] == 0 and not (is_smoothed and densities.pooled_variance[j] > 0):
+    if variance[k, j] == 0 and not (is_smoothed and densities.overall_variance[j] > 0):
         raise ValueError(
             f"{place} zero variance {feature}, so its density is undefined. "
             "Set var_smoothing above 0, or drop the feature."
@@ -78,7 +78,7 @@ def _check_variances(snapshot: Snapshot) -> None:
 
 def _review_smoothing(model: Model, snapshot: Snapshot) -> Warnings:
     densities = snapshot.scorer.densities
-    settings, spread = snapshot.settings, densities.pooled_variance
+    settings, spread = snapshot.settings, densities.overall_variance
     is_chosen = settings.var_smoothing != DEFAULT_VAR_SMOOTHING or settings.calibration
     if is_chosen or settings.smooths_each_feature:
         return {}

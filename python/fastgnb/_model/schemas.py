@@ -44,7 +44,7 @@ def join_schemas(schemas: Sequence[Schema], settings: Settings) -> Schema:
     names, n_features = first.names, first.n_features
     for other in schemas[1:]:
         if other.names == first.names:
-            check_count(first, other.n_features, settings.estimator)
+            check_count(first, other.n_features, settings.estimator_name)
         elif settings.open_features:
             names = tuple(dict.fromkeys([*(names or _keys(first)), *_keys(other)]))
             n_features = len(names)

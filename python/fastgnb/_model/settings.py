@@ -78,7 +78,7 @@ class Keyed:
         return values if self.keys is None else dict(zip(self.keys, values, strict=True))
 
 
-class Curve(NamedTuple):
+class CheckedCalibration(NamedTuple):
     """The `calibration` parameter; see docs/api.md."""
 
     scale: float | None  # None without a curve
@@ -99,14 +99,14 @@ class Settings(ReadOptions):
     smoothing: str
     ddof: int
     missing: str
-    calibration: Curve | None
+    calibration: CheckedCalibration | None
     feature_weights: Keyed | None
     bounds: dict[Any, tuple[float, float]] | None  # an open end is infinite
     alpha: float = 1.0
     level_smoothing: str = "laplace"
     bins: dict[Any, tuple[float, ...]] | None = None
-    follows_mode: bool = False  # var_smoothing was given as None, so `smoothing` chose it
-    is_exact: bool = False  # values that differ only by rounding differ, as before format 4
+    has_auto_var_smoothing: bool = False  # it was given as None, so `smoothing` chose it
+    counts_rounding: bool = False  # as a real difference: the rule of files before format 4
 
     @property
     def skip_gaps(self) -> bool:
@@ -122,12 +122,14 @@ class Settings(ReadOptions):
 
     def as_parameters(self) -> dict[str, Any]:
         """The parameters in built-in types, as the constructor takes them."""
-        plain = {name: _plain(getattr(self, name)) for name in PARAMETER_NAMES[self.estimator]}
+        plain = {name: _plain(getattr(self, name)) for name in PARAMETER_NAMES[self.estimator_name]}
         return plain | {"bounds": self.bounds and dict(self.bounds)}
 
     def as_given(self) -> dict[str, Any]:
         """`as_parameters`, but a `var_smoothing` of None and a mask stay as they were."""
-        given = self.as_parameters() | ({"var_smoothing": None} if self.follows_mode else {})
+        given = self.as_parameters() | (
+            {"var_smoothing": None} if self.has_auto_var_smoothing else {}
+        )
         if self.mask_length is not None:
             mask = np.isin(np.arange(self.mask_length), self.categorical_features or ())
             given["categorical_features"] = mask.tolist()
@@ -240,15 +242,15 @@ class Settings(ReadOptions):
         self.priors_for(classes)
         self.calibration_for(classes)
 
-    def check_weights(self, stored: Callable[[], Settings | None]) -> None:
+    def check_feature_weights(self, stored: Callable[[], Settings | None]) -> None:
         """Raise for too large a feature weight, unless a stored model came with it."""
         weights = self.feature_weights
         if weights is None or (largest := weights.values.max(initial=0)) <= MOST_FEATURE_WEIGHT:
             return
         if (old := stored()) is None or "feature_weights" in self.changed_in(old):
             raise ValueError(
-                f"The 'feature_weights' parameter of {self.estimator} has {largest:g}, past the "
-                f"limit of {MOST_FEATURE_WEIGHT:,g}. Probabilities would lose their accuracy."
+                f"The 'feature_weights' parameter of {self.estimator_name} has {largest:g}, past "
+                f"the limit of {MOST_FEATURE_WEIGHT:,g}. Probabilities would lose their accuracy."
             )
 
     def check_same_kinds(self, new: Settings) -> None:
@@ -275,7 +277,7 @@ def count_mismatch(priors: Keyed, classes: Classes) -> ValueError:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, (Keyed, Curve)):
+    if isinstance(value, (Keyed, CheckedCalibration)):
         return value.as_parameter()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
@@ -306,8 +308,8 @@ def check_settings(
         checked["mask_length"] = len(mask)
     if checked["var_smoothing"] is None:
         share = POOLED_VAR_SMOOTHING if checked["smoothing"] == "pooled" else DEFAULT_VAR_SMOOTHING
-        checked |= {"var_smoothing": share, "follows_mode": True}
-    return Settings(estimator=estimator, open_features=open_features, **checked)
+        checked |= {"var_smoothing": share, "has_auto_var_smoothing": True}
+    return Settings(estimator_name=estimator, open_features=open_features, **checked)
 
 
 def _number(value: Any, least: float, most: float) -> float:
@@ -322,15 +324,17 @@ def _option(value: Any, *options: Any) -> Any:
     return options[options.index(value)]
 
 
-def _curve(value: Any) -> Curve:
+def _curve(value: Any) -> CheckedCalibration:
     if not isinstance(value, Mapping) or set(value) not in _CALIBRATION_KEYS:
         raise TypeError
     bias = Keyed(value.get("bias", {}))
     if bias.keys is None or not (np.abs(bias.values) <= CURVE_RANGE[1]).all():
         raise ValueError
     if "scale" not in value:
-        return Curve(None, None, bias)
-    return Curve(_number(value["scale"], *CURVE_RANGE), _number(value["power"], *CURVE_RANGE), bias)
+        return CheckedCalibration(None, None, bias)
+    return CheckedCalibration(
+        _number(value["scale"], *CURVE_RANGE), _number(value["power"], *CURVE_RANGE), bias
+    )
 
 
 def _feature_weights(value: Any) -> Keyed:

@@ -22,15 +22,24 @@ _last_checked: dict[tuple[str, bool], CheckedParameters] = {}
 
 
 class State:
-    """What one estimator knows. It is read through these methods, and changed through `updates`.
+    """What one estimator knows. Rows are added through `updates` or `shortcuts`.
 
     Each method takes the lock that it needs. Hold `lock` to see one model across several calls.
     """
 
-    __slots__ = ("_assigned_under", "current", "estimator", "lock", "open_features", "shortcuts")
+    __slots__ = (
+        "_assigned_under",
+        "current",
+        "estimator_name",
+        "lock",
+        "open_features",
+        "shortcuts",
+    )
 
-    def __init__(self, estimator: str, open_features: bool = False, has_overrides: bool = False):
-        self.estimator, self.open_features = estimator, open_features
+    def __init__(
+        self, estimator_name: str, open_features: bool = False, has_overrides: bool = False
+    ):
+        self.estimator_name, self.open_features = estimator_name, open_features
         self.current = current = Current()
         self.lock = current.lock
         self.shortcuts = Shortcuts(current, get_num_threads, open_features, has_overrides)
@@ -40,19 +49,19 @@ class State:
     # Parameters
 
     def check(self, parameters: Mapping[str, Any]) -> Settings:
-        return check_settings(self.estimator, parameters, self.open_features)
+        return check_settings(self.estimator_name, parameters, self.open_features)
 
     def parameters_of(self, estimator: object) -> dict[str, Any]:
-        return {name: getattr(estimator, name) for name in PARAMETER_NAMES[self.estimator]}
+        return {name: getattr(estimator, name) for name in PARAMETER_NAMES[self.estimator_name]}
 
     def settings_of(self, estimator: object) -> Settings:
         """The estimator's parameters, checked: the same object for as long as they stay so."""
-        kind = self.estimator, self.open_features
+        kind = self.estimator_name, self.open_features
         known = self.shortcuts.parameters or _last_checked.get(kind)
         if known is None or not known.are_those_of(estimator):
             given = self.parameters_of(estimator)
             known = CheckedParameters(estimator, given, self.check(given))
-            known.settings.check_weights(self.settings)
+            known.settings.check_feature_weights(self.settings)
             if known.are_immutable:
                 _last_checked[kind] = known
         self.shortcuts.parameters = known
@@ -69,7 +78,7 @@ class State:
 
     def is_fitted(self) -> bool:
         with self.lock:
-            if not self.current.edits.found:
+            if not self.current.edits.are_known:
                 return self.current.learnt is not None
             return all(self.peek(name) is not None for name in NEEDED)
 
@@ -79,6 +88,7 @@ class State:
         return None if learnt is None else learnt.model
 
     def _sort_in_waiting(self) -> Learnt | None:
+        """Merge the rows of any waiting classes into the model, and commit that."""
         with self.lock:
             if (learnt := self.current.learnt) is not None and learnt.waiting:
                 grown = combine([learnt.model, *learnt.waiting])
@@ -91,10 +101,10 @@ class State:
             return snapshot
         with self.lock:
             if not self.is_fitted():
-                raise not_fitted_error(self.estimator)
+                raise not_fitted_error(self.estimator_name)
             learnt, edits = self._sort_in_waiting(), self.current.edits
             edits.find_writes()
-            if learnt is not None and not edits.found:
+            if learnt is not None and not edits.are_known:
                 return learnt.snapshot()
             return edits.snapshot or self._snapshot_of_attributes()
 
@@ -118,7 +128,7 @@ class State:
             return edits.attributes[name]
         if name == "feature_weights_":
             return feature_weights(self.snapshot()) if self.is_fitted() else None
-        if name == "n_features_in_" and edits.found and "theta_" in edits.attributes:
+        if name == "n_features_in_" and edits.are_known and "theta_" in edits.attributes:
             shape = np.shape(edits.attributes["theta_"])
             return shape[1] if len(shape) > 1 else None
         return self._unedited(name)

@@ -1,7 +1,7 @@
 """The general path of the updates: putting the model of a batch or a row into a state.
 
-Each is learnt beforehand, without the lock, as a model of its own. An update does all that can
-fail first, and ends in one `commit`. So an error leaves the state as it was.
+Each is learnt beforehand, without the lock, so a `batch` here is the `Model` of those rows. An
+update does all that can fail first, and ends in one `commit`. So an error changes nothing.
 """
 
 from __future__ import annotations
@@ -59,7 +59,10 @@ def _waiting(state: State) -> list[Model]:
 
 
 def known_schema(state: State) -> Schema | None:
-    """The features by which to read the next batch. Any new classes go on waiting."""
+    """The features by which to read the next batch. Any new classes go on waiting.
+
+    Edits may have changed the features, so this also raises if learning cannot go on from them.
+    """
     with state.lock:
         learnt = state.current.learnt
         model = learnt.model if learnt and learnt.waiting else _starting_model(state)
@@ -98,7 +101,7 @@ def fit_batches(
     state: State, batches: Iterable[Sequence[Any]], learn: Callable[..., Model | None]
 ) -> None:
     """`learn(X, y, known=schema)` gives the model of a batch."""
-    stream, known = State(state.estimator), None
+    stream, known = State(state.estimator_name), None
     for rows in batches:
         if not isinstance(rows, (tuple, list)) or len(rows) not in (2, 3):
             raise ValueError("Each batch must be (X, y) or (X, y, sample_weight).")
@@ -127,9 +130,8 @@ def _without_names(batch: Model) -> Model:
     if schema.names is None:
         return batch
     if schema.has_text_names:
-        warn(
-            f"X has feature names, but {batch.settings.estimator} was fitted without feature names"
-        )
+        name = batch.settings.estimator_name
+        warn(f"X has feature names, but {name} was fitted without feature names")
     return batch._replace(schema=schema.without_names())
 
 
@@ -184,8 +186,8 @@ def apply_settings(state: State, settings: Settings) -> None:
     """Learn from no rows, since parameters take effect at an update."""
     with state.lock:
         if (model := _starting_model(state)) is not None:
-            if model.settings.is_exact:
-                settings = replace(settings, is_exact=True)
+            if model.settings.counts_rounding:
+                settings = replace(settings, counts_rounding=True)
             absorb(state, model.empty_like(model.classes.array)._replace(settings=settings))
 
 

@@ -43,7 +43,7 @@ def contents_of(state: State) -> dict[str, Any]:
     with state.lock:
         model, settings = state.model(), state.settings()
         return {
-            "format": f"fastgnb.{state.estimator}",
+            "format": f"fastgnb.{state.estimator_name}",
             "version": VERSION,
             "settings": settings and settings.as_parameters(),
             "learnt": model and _learnt_of(model),
@@ -59,7 +59,7 @@ def _learnt_of(model: Model) -> dict[str, Any]:
         "feature_names": schema.names and list(schema.names),
         "float32": statistics.is_float32,
         "decayed": statistics.has_decayed,
-        "exact": model.settings.is_exact,
+        "exact": model.settings.counts_rounding,
         "round": statistics.round and _round_of(statistics.round),
         "rows": statistics.n_rows,
         "count": class_weights[:, 0].copy(),
@@ -104,14 +104,14 @@ def _counts_of(counts: Counts) -> dict[str, Array]:
 
 def restore(state: State, contents: dict[str, Any]) -> None:
     """Fill a new state from contents of the present version, which may be damaged."""
-    if estimator_of(contents) != state.estimator:
-        raise ValueError(f"it holds a {estimator_of(contents)}, not a {state.estimator}")
+    if estimator_of(contents) != state.estimator_name:
+        raise ValueError(f"it holds a {estimator_of(contents)}, not a {state.estimator_name}")
     if contents["learnt"] is not None:
         model = _model_from(contents["learnt"], state.check(contents["settings"]))
         reviews = ReviewSchedule(model.statistics.n_rows)
         state.current.commit(Learnt(model, model.builder()), reviews)
     for name, value in contents["edits"].items():
-        if name not in EDITABLE or state.estimator != "GaussianNB":
+        if name not in EDITABLE or state.estimator_name != "GaussianNB":
             raise ValueError(f"{name!r} is not an attribute that can be edited")
         # A copy, since a memory-mapped array would be read-only.
         state.assign(name, np.array(value) if np.ndim(value) else value, contents["settings"])
@@ -126,7 +126,7 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
         raise ValueError('"float32", "decayed" and "exact" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
-    settings = replace(settings, is_exact=learnt["exact"])
+    settings = replace(settings, counts_rounding=learnt["exact"])
     model = Model.empty(classes, _schema_from(learnt, settings), settings)
     statistics = model.statistics
     (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags[:2], n_rows

@@ -40,7 +40,8 @@ def save(state: State, parameters: Settings, file: File) -> None:
             )
         contents = contents_of(state)
         fitted = {
-            name: copy_for_user(state.peek(name), True) for name in ATTRIBUTE_NAMES[state.estimator]
+            name: copy_for_user(state.peek(name), True)
+            for name in ATTRIBUTE_NAMES[state.estimator_name]
         }
     if changed := parameters.changed_in(snapshot.settings):
         remedy = "fit" if {"categorical_features", "bins"} & set(changed) else "decay(1)"
@@ -101,7 +102,7 @@ def _restore(state: State, document: dict[str, Any]) -> None:
 def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> None:
     """Hold the file's attributes against the model's. Earlier versions had fewer."""
     fitted, learnt = document["fitted"], document["learnt"]
-    names = [name for name in ATTRIBUTE_NAMES[state.estimator] if is_current or name in fitted]
+    names = [name for name in ATTRIBUTE_NAMES[state.estimator_name] if is_current or name in fitted]
     with state.lock:
         differing = [name for name in names if not _agree(state.peek(name), fitted[name])]
         # Decay can take a variance so low that a CPU which flushes tiny numbers to zero sees a
@@ -114,7 +115,7 @@ def _check_fitted(state: State, document: dict[str, Any], is_current: bool) -> N
         )
         if has_faded and _agree_but_for_epsilon(state, fitted):
             is_off = differing or not state.snapshot().scorer.is_usable
-            for name in SMOOTHED if is_off and state.estimator == "GaussianNB" else ():
+            for name in SMOOTHED if is_off and state.estimator_name == "GaussianNB" else ():
                 state.assign(name, fitted[name], document["settings"])
             differing = [name for name in differing if name not in SMOOTHED]
         if differing:

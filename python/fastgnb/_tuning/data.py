@@ -55,8 +55,8 @@ class Data:
         if len(labels.classes) > MOST_CLASSES:
             raise ValueError(
                 f"TunedNB takes at most {MOST_CLASSES:,} classes, but y has "
-                f"{len(labels.classes):,}. Use {settings.estimator} untuned, or tune on the rows "
-                "of fewer classes."
+                f"{len(labels.classes):,}. Use {settings.estimator_name} untuned, or tune on the "
+                "rows of fewer classes."
             )
         blocks = list(table.blocks())
         self._batch = replace(table, blocks=blocks.copy), labels

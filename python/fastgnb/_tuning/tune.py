@@ -107,7 +107,7 @@ def _bias_unjudged_classes(folds: Folds, params: Params) -> None:
     """Bias each class that no split could score, so that it gets its share of the training rows."""
     data = folds.plan.data
     settings, rows = data.whole.settings, np.flatnonzero(data.weights)
-    settings = check_settings(settings.estimator, settings.as_parameters() | params)
+    settings = check_settings(settings.estimator_name, settings.as_parameters() | params)
     snapshot = usable(data.model_of(data.weights, settings).snapshot())
     own = Folds(folds.plan, [Split(rows, rows[:0], rows[:0])])
     logs = predict_block(snapshot, own.rows, LOG_PROBA, snapshot.classes.indices).T
