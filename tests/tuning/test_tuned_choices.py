@@ -299,6 +299,38 @@ def test_a_table_of_counts_gives_the_model_of_its_rows():
     assert_allclose(from_counts, tuned.fit(X, y).predict_proba(cells[:, :2]), atol=0.015)
 
 
+@pytest.mark.parametrize("n_left_out", [2, 5])
+def test_a_table_of_counts_still_learns_without_one_of_its_columns(n_left_out):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, [3, 2, n_left_out], (5000, 3))
+    y = rng.random(5000) < posterior(X[:, 0] - 1.5 * X[:, 1])
+    cells, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    tuned = TunedNB(MixedNB(categorical_features=[0, 1]))
+    from_counts = tuned.fit(cells[:, :2], cells[:, 3], counts).predict_proba(cells[:, :2])
+    assert_allclose(from_counts, tuned.fit(X[:, :2], y).predict_proba(cells[:, :2]), atol=0.03)
+
+
+def test_a_list_of_levels_with_one_label_each_is_learnt():
+    X, y = [[level] for level in "abcdefghijkl"], np.arange(12) % 2
+    assert_allclose(TunedNB(MixedNB()).fit(X, y, [500] * 12).predict_proba(X)[:, 1], y, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["amounts", "counts times a class's weight"])
+def test_a_table_of_other_sums_does_not_make_noise_look_sure(kind):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.integers(300, size=3000), rng.random(3000) < 0.1])
+    cells, cell_of = np.unique(rows, axis=0, return_inverse=True)
+    weights = rng.lognormal(5, 1, 3000) if kind == "amounts" else np.where(rows[:, 1], 9, 1)
+    tuned = TunedNB(MixedNB(categorical_features=[0]))
+    tuned.fit(cells[:, :1], cells[:, 1], np.bincount(cell_of.ravel(), weights))
+    assert tuned.predict_proba(cells[:, :1])[:, 1].std() < 0.03
+
+
+def test_a_few_heavy_rows_of_numbers_stay_whole():
+    X = np.random.default_rng(0).normal(size=(8, 5))
+    assert_allclose(TunedNB().fit(X, [0, 1] * 4, [20] * 8).predict_proba(X), 0.5, atol=0.01)
+
+
 def test_noise_in_a_table_of_counts_is_seen_through_as_in_its_rows():
     counts = np.random.default_rng(0).poisson(8, 600)
     X, y = np.arange(600)[:, None] // 2, np.arange(600) % 2

@@ -78,7 +78,9 @@ def test_any_splitter_tells_noise_from_signal(inner, name, n_splits):
     tuned = TunedNB(inner(), cv=cv)
     assert_gives_the_priors(tuned, X, y, 300)
     X[:, :2] += 2 * y[:, None]
-    assert log_loss(tuned.fit(X[:300], y[:300]), X[300:], y[300:]) < 0.27  # the least is 0.2
+    # One split scores only 90 rows, so a single fit's loss varies by 0.03.
+    fits = (tuned.fit(X[i : i + 300], y[i : i + 300]) for i in (0, 300, 600))
+    assert np.mean([log_loss(fit, X[900:], y[900:]) for fit in fits]) < 0.26  # the least is 0.2
 
 
 @BOTH
@@ -113,6 +115,15 @@ def test_copies_of_a_row_do_not_vouch_for_it(inner, copies):
     rows = rng.permutation(np.arange(200).repeat(np.take(copies, y[:200])))
     tuned = TunedNB(inner()).fit(X[rows], y[rows])
     assert np.abs(tuned.predict_proba(X[200:])[:, 1] - y[rows].mean()).max() < 0.01
+
+
+def test_rows_that_one_split_holds_out_together_do_not_vouch_for_each_other():
+    rng, groups = np.random.default_rng(0), np.arange(1200) // 20
+    X = rng.normal(size=(60, 100))[groups] + rng.normal(0, 0.1, (1200, 100))
+    y = (rng.random(60) < 0.3)[groups]
+    tuned = TunedNB(MixedNB(), cv=[(np.arange(800), np.arange(800, 1200))]).fit(X, y)
+    assert tuned.best_score_ == pytest.approx(tuned.prior_score_, rel=0.05)
+    assert tuned.predict_proba(rng.normal(size=(1000, 100)))[:, 1].std() < 0.05
 
 
 def test_rows_that_repeat_because_a_level_decides_the_class_still_teach_it():

@@ -78,11 +78,23 @@ def _could_be_chance(plan: Plan, trial: Trial, nats: float) -> bool:
 def _parts(plan: Plan) -> Array:
     """Each row's part, which follows the first split that holds it out; or else -1."""
     data, n_pieces = plan.data, 1 if len(plan.splits) >= LEAST_PARTS else LEAST_PARTS
-    pieces = deal(data.classes, data.weights, data.groups, n_pieces, plan.rng)
     parts = np.full(len(data.classes), -1)
     for i, split in reversed(list(enumerate(plan.splits))):
-        parts[split.held_out] = (i * n_pieces + pieces[split.held_out]) % MOST_PARTS
+        rows = np.sort(split.held_out)
+        classes = data.classes[rows]
+        if data.groups is None:
+            pieces = _in_order(classes, n_pieces)
+        else:
+            pieces = deal(classes, np.ones(len(rows)), data.groups[rows], n_pieces, plan.rng)
+        parts[rows] = (i * n_pieces + pieces) % MOST_PARTS
     return parts
+
+
+def _in_order(classes: Array, n_pieces: int) -> Array:
+    """Each class's rows in consecutive pieces, as neighbours in time or in a group may be alike."""
+    sizes = np.bincount(classes)
+    ranks = classes.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[classes]
+    return np.asarray(ranks * n_pieces // sizes[classes])
 
 
 def _effects_without(search: Search, is_left_out: Array, base: Array) -> Array:

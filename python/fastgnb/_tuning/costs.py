@@ -25,7 +25,7 @@ def fine_bins(folds: Folds) -> dict[int, FineBins]:
     """Edges for each numeric feature that has values, from the sample but not from its labels."""
     plan, numbers = folds.plan, folds.numbers
     if plan.are_counts:
-        weights = plan.data.weights[folds.sample.rows]
+        weights = plan.data.weights[folds.sample.rows] / plan.units[folds.sample.classes]
         copies = (weights * min(1, plan.sample_size / weights.sum())).round().clip(1)
         numbers = numbers.repeat(copies.astype(np.intp), axis=1)
     features, sizes = plan.data.schema.numeric.tolist(), (numbers == numbers).sum(axis=1)

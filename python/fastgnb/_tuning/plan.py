@@ -28,11 +28,11 @@ class Plan:
     def __init__(self, data: Data, cv: Any, rng: np.random.Generator) -> None:
         self.rng, n_classes = rng, len(data.whole.classes)
         self.independence = _independence(data.groups, cv)
-        folds = None
+        folds, factors = None, np.ones(n_classes)
         if isinstance(cv, Integral) and data.groups is None:
             repeats = Repeats(data)
             if repeats.are_counts(int(cv)):
-                data, folds = repeats.shared_out(int(cv), rng)
+                data, folds, factors = repeats.shared_out(int(cv), rng)
             else:
                 data = repeats.without_copies()
         if folds is None:
@@ -44,7 +44,7 @@ class Plan:
         self.are_counts = folds is not None or not (
             isinstance(cv, Integral) or hasattr(cv, "split")
         )
-        self.units = _units(data.classes, data.weights, n_classes, self.are_counts)
+        self.units = factors * _units(data.classes, data.weights, n_classes, self.are_counts)
         self.observations = np.bincount(data.classes, data.weights, n_classes) / self.units
         # The mean size of the classes other than the commonest, in observations.
         sizes = np.sort(self.observations[self.observations > 0])
