@@ -21,13 +21,14 @@ def moments(values, weights):
     return total, mean, sum(w * (v - mean) ** 2 for v, w in pairs) / total
 
 
-def shared_variance(variances, smoothing):
-    """The variance that every feature's epsilon is a share of, from those of all features."""
-    varying = sorted(variance for variance in variances if variance > 0)
+def shared_variance(overall, smoothing):
+    """The variance that every feature's epsilon is a share of, from all their (mean, variance)."""
+    variances = [variance for _, variance in overall]
+    varying = sorted(v for mean, v in overall if v > min(abs(mean) / 2**21, Fraction(1, 4)) ** 2)
     if not varying or smoothing == "shared":
         return max(variances)
     typical = varying[(len(varying) - 1) // 2]
-    return min(varying[-1], max(250_000_000 * typical, Fraction(1, 10**280)))
+    return min(max(variances), max(250_000_000 * typical, Fraction(1, 10**280)))
 
 
 def is_one_value(classes, is_float32):
@@ -63,7 +64,7 @@ def assert_statistics(model, X, y, weights=None):
     for j, (weight, mean, _) in enumerate(overall):
         if is_one_value(own[j], is_float32):
             overall[j], own[j] = (weight, mean, 0), [(0, 0, 0)] * len(masks)
-    shared = shared_variance([variance for *_, variance in overall], model.smoothing)
+    shared = shared_variance([each[1:] for each in overall], model.smoothing)
     share = model.var_smoothing
     if share is None:
         share = 0.1 if model.smoothing == "pooled" else 1e-9

@@ -226,6 +226,11 @@ def test_levels_match_in_another_type():
             assert_converts(model, query)
 
 
+def test_a_model_of_only_gaps_gives_each_row_the_priors():
+    X = pd.DataFrame({"note": [None] * 30})
+    assert_converts(MixedNB().fit(X, [0, 1, 1] * 10), X)
+
+
 def test_names_that_onnx_changes():
     frame = pd.DataFrame({"hours-per week": [0.0, 1, 5, 6], "2nd": list("aabb")})
     model = MixedNB().fit(frame, [0, 0, 1, 1])

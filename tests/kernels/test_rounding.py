@@ -51,6 +51,18 @@ def test_a_column_that_is_constant_but_for_rounding(smoothing, name):
         assert_statistics(each, X, Y)
 
 
+@pytest.mark.parametrize(
+    "column", [CONSTANTS["float32 total"], np.where(Y, np.float32(0.3), np.float64(0.3))]
+)
+def test_float32_rounding_beside_float64_does_not_lower_the_cap(column):
+    X = np.column_stack([SIGNAL, column])
+    with pytest.warns(UserWarning, match=r"drowns out column\(s\) 1"):
+        model = GaussianNB().fit(X, Y)
+    assert model.epsilon_ == pytest.approx(1e-9 * SIGNAL.var())
+    assert model.score(X.astype(np.float32) + np.array([0, 1e-4]), Y) > 0.96
+    assert_statistics(model, X, Y)
+
+
 @every_smoothing
 @pytest.mark.parametrize("X", [D + 1e13, (D + 1e7).astype(np.float32)], ids=["float64", "float32"])
 def test_a_real_spread_far_from_zero_still_counts(smoothing, X):

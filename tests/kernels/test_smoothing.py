@@ -54,7 +54,7 @@ def test_iris_with_timestamps(smoothing, accuracy):
 @given(st.lists(st.sampled_from([0, 1, 1, 1e4, 2e4]) | st.floats(1e-100, 1e100), min_size=1))
 def test_the_cap_follows_the_lower_median_of_the_features_that_vary(deviations):
     X = np.outer([-1, 1, -1, 1], deviations)
-    expected = shared_variance([Fraction(value) ** 2 for value in deviations], "capped")
+    expected = shared_variance([(0, Fraction(value) ** 2) for value in deviations], "capped")
     epsilon = GaussianNB().fit(X, D_LABELS).epsilon_
     assert epsilon == pytest.approx(float(expected) * 1e-9, rel=1e-14, abs=0)
 

@@ -245,6 +245,14 @@ def test_concurrent_updates_lose_no_levels():
     assert_array_equal(model.category_count_[0], expected.category_count_[0])
 
 
+def test_a_sparse_column_of_only_gaps_has_no_say():
+    csr_array = pytest.importorskip("scipy.sparse").csr_array
+    X = np.array([[1, np.nan], [2, np.nan], [3, np.nan], [5, np.nan]])
+    model, rows = MixedNB().fit(csr_array(X), [0, 0, 1, 1]), [[2, np.nan], [2, 0], [2, 7]]
+    for method in (model.predict_proba, model.score_samples, model.contributions):
+        assert_allclose(method(csr_array(rows)), method([[2, np.nan]] * 3))
+
+
 def test_a_column_of_only_gaps_has_no_kind_yet():
     rows = [{"colour": None, "size": 1.0}, {"colour": np.nan, "size": 3.0}]
     model = MixedNB().fit(rows, ["A", "B"])

@@ -7,6 +7,8 @@ cdef double CAP_OVER_TYPICAL = 2.5e8
 # The least variance that the stated range of values allows the widest feature. The cap stays
 # above it, so that narrow features cannot make epsilon underflow.
 cdef double LOWEST_CAP = 1e-280
+# Within this share of its mean, a feature may be a constant that once passed through float32.
+cdef double FLOAT32_DOUBT = 4 * FLT_EPSILON
 # A feature that is constant in each class takes this share of its whole variance as that within
 # them. It is small, as such a feature tells the classes apart.
 cdef double WITHIN_IF_CONSTANT = 1e-8
@@ -43,10 +45,11 @@ cdef double lower_median(const double* values, Py_ssize_t width, double n_positi
 
 
 cdef inline double shared_variance(
-    const double* variances, Py_ssize_t width, const Smoothing* smoothing, double* live
+    const double* overall, Py_ssize_t width, const Smoothing* smoothing, double* live
 ) noexcept nogil:
     """The variance that all features take their epsilon from. `live` is scratch."""
-    cdef vec x, varies, largest = zero(), least = splat(INFINITY)
+    cdef const double* variances = overall + VARIANCE * width
+    cdef vec x, varies, doubt, largest = zero(), least = splat(INFINITY)
     cdef vec n_varying = zero(), n_narrow = zero()
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
@@ -62,6 +65,10 @@ cdef inline double shared_variance(
         x = load(variances + j)
         if smoothing.is_dead != NULL:
             x = if_less(zero(), load(smoothing.is_dead + j), zero(), x)
+        if smoothing.rounding > 0:
+            doubt = minimum(FLOAT32_DOUBT * magnitude(load(overall + MEAN * width + j)),
+                            splat(MOST_ROUNDING_OF_WHOLE))
+            x = if_less(doubt * doubt, x, x, zero())
         store(live + j, x)
         varies = if_less(zero(), x, splat(1.0), zero())
         n_varying = n_varying + varies
@@ -230,7 +237,7 @@ cdef inline void find_epsilon(
     cdef const double* variances = overall + width * (
         WITHIN if smoothing.reference == OWN_WITHIN else VARIANCE)
     cdef vec shared = epsilon_from(
-        splat(0 if is_own else shared_variance(variances, width, smoothing, epsilon)), smoothing)
+        splat(0 if is_own else shared_variance(overall, width, smoothing, epsilon)), smoothing)
     cdef Py_ssize_t j, j_vector
     for j_vector in range(vectors_for(width)):
         j = j_vector * LANES

@@ -24,8 +24,8 @@ class SparseMatrix(Source):
 
     def columns(self) -> NoReturn:
         raise ValueError(
-            "Sparse X works only if every feature is known to be numeric: none is categorical, or "
-            "had only gaps so far. Labels and weights are never sparse. Pass a dense array."
+            "Sparse X works only if no feature is categorical. Labels and weights are never "
+            "sparse. Pass a dense array."
         )
 
     def types(self) -> Sequence[ColumnType]:

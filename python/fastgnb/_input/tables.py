@@ -17,6 +17,7 @@ from fastgnb._input.columns import InputColumn, values_at
 from fastgnb._input.containers import open_source
 from fastgnb._input.from_numpy import NumpyArray, read_lists
 from fastgnb._input.from_records import Records
+from fastgnb._input.from_scipy import SparseMatrix
 from fastgnb._input.names import (
     are_positions,
     find_features,
@@ -164,7 +165,9 @@ def _as_table(
         source = match_columns(source, known, options, learning, is_row)
 
     schema = _schema_to_learn(source, known, options) if learning or known is None else known
-    if schema.has_only_numbers and (in_place := source.in_place()) is not None:
+    # A feature that has had only gaps has no say, so a sparse matrix's numbers may stay in it.
+    is_numeric = schema.has_only_numbers or (isinstance(source, SparseMatrix) and not schema.levels)
+    if is_numeric and (in_place := source.in_place()) is not None:
         return InputTable(schema, n_rows, in_place[1], in_place[0])
     is_float32 = check_types(source, schema)
     blocks = partial(make_blocks, source, schema, learning)

@@ -136,9 +136,13 @@ def log_scores(node: Graph, columns: list[InputColumn], snapshot: Snapshot) -> t
     scorer, is_possible = snapshot.scorer, can_win(snapshot)
     base = np.full(len(is_possible), np.inf)
     base[is_possible] = -np.log(scorer.priors.prior[is_possible])
-    costs = node.constant(base)
-    for term in (_gaussian_costs(node, columns, snapshot), _level_costs(node, columns, snapshot)):
-        costs = costs if term is None else node("Add", costs, term)
+    terms = [_gaussian_costs(node, columns, snapshot), _level_costs(node, columns, snapshot)]
+    if terms == [None, None]:  # only the priors are left, but each row still needs them
+        costs = node("Expand", base, node("Shape", node.matrix(columns[:1], to=None)))
+    else:
+        costs = node.constant(base)
+    for term in filter(None, terms):
+        costs = node("Add", costs, term)
     least = node.least(costs)
     deficits = node("Sub", costs, least)
 
