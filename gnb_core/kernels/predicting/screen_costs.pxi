@@ -177,6 +177,12 @@ cdef inline floats squares_of(const Norms* norms, int v) noexcept nogil:
     return joined(norms.squares[2 * v], norms.squares[2 * v + 1])
 
 
+cdef void sweep_screen(const cost_vector* kind, Sweep* sweep) noexcept nogil:
+    """Not inlined: inside its caller, GCC keeps some totals in memory, at half the speed."""
+    if cost_vector is not vec:
+        sweep_classes(kind, sweep, TILE_VECTORS, True, False)
+
+
 cdef void find_screen_costs(
     const Table* table, Py_ssize_t row, Span classes, const Coefficients* model,
     const Workspace* work, Norms* norms,
@@ -220,10 +226,10 @@ cdef void find_screen_costs(
                 round_rows(work.standard, window.n_features, part.fourths, row_steps)
                 sweep.first = sweep.second = screen.int16_pairs + at
                 sweep.row_steps, sweep.class_steps = row_steps, screen.steps + at // CHUNK
-                sweep_classes(<ints*>NULL, &sweep, TILE_VECTORS, True, False)
+                sweep_screen(<ints*>NULL, &sweep)
             else:
                 sweep.first, sweep.second = screen.quadratic + at, screen.linear + at
-                sweep_classes(<floats*>NULL, &sweep, TILE_VECTORS, True, False)
+                sweep_screen(<floats*>NULL, &sweep)
             first += screen.segment
         if j >= SCREEN_BLOCK and ((j + CHUNK) % SCREEN_BLOCK == 0 or j + CHUNK >= table.n_features):
             for i in range(n_classes * TILE_VECTORS):
