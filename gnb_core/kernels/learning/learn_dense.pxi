@@ -14,6 +14,7 @@ cdef struct Learner:
     LearningPlan plan
     Panel panel
     LearningTask task
+    bint picks_rows  # or else a window's rows are consecutive
     # The next row to select, counted from the task's first. Class by class, its class too.
     Py_ssize_t row
     Py_ssize_t k
@@ -45,6 +46,9 @@ cdef inline Learner new_learner(
     cdef Py_ssize_t window_size = padded(plan.window_rows) * padded(n_features)
     learner.table, learner.plan, learner.task, learner.row = table, plan[0], task[0], 0
     learner.panel = Panel(moments, task.features.start, n_features)
+    learner.picks_rows = plan.order == CLASS_BY_CLASS or (
+        plan.order == ROW_BY_ROW and is_row_major(table)
+        and task.classes.stop - task.classes.start < moments.n_classes)
     learner.window, learner.runs = scratch, <char*>(scratch + 2 * window_size)
     learner.run_size = run_bytes(n_features, plan.skip_gaps)
     # Lanes past the last feature are summed too, and leftover subnormals there would be slow.
@@ -95,40 +99,61 @@ cdef void select_consecutive(Learner* learner, Selection* out) noexcept nogil:
         out.input[i] = out.input[i - n_features] + stride
 
 
-cdef void select_one_class(Learner* learner, Selection* out) noexcept nogil:
-    cdef Column column = column_of(learner.table, learner.panel.first)
+cdef void pick_one_class(Learner* learner, Selection* out) noexcept nogil:
     cdef Py_ssize_t n = 0, row = learner.row
     while row == END and learner.k + 1 < learner.task.classes.stop:
         learner.k += 1
         row = learner.starts[learner.k]
     while row != END and n < learner.plan.window_rows:
         out.numbers[n] = learner.task.rows.start + row
-        out.input[n] = column.data + out.numbers[n] * column.stride
         n, row = n + 1, learner.next[row]
     out.length, learner.row = n, row
 
 
-cdef inline void select_rows(Learner* learner, Selection* out) noexcept nogil:
-    """Take the next window's rows."""
-    if learner.plan.order == CLASS_BY_CLASS:
-        select_one_class(learner, out)
-    else:
-        select_consecutive(learner, out)
-
-
-cdef void read_one_class(const Learner* learner, const Selection* rows, Chains* out) noexcept nogil:
+cdef void pick_own_classes(Learner* learner, Selection* out) noexcept nogil:
+    """Pass over the rows of other tasks' classes, without a branch that the CPU would misjudge."""
     cdef LearningPlan plan = learner.plan
-    cdef Py_ssize_t i, k = plan.classes[plan.codes[rows.numbers[0]]]
-    cdef Run* run = run_of(learner, k)
+    cdef LearningTask task = learner.task
+    cdef size_t n_classes = task.classes.stop - task.classes.start
+    cdef Py_ssize_t n = 0, row = task.rows.start + learner.row
+    while row < task.rows.stop and n < plan.window_rows:
+        out.numbers[n] = row
+        n += <size_t>(plan.classes[plan.codes[row]] - task.classes.start) < n_classes
+        row += 1
+    out.length, learner.row = n, row - task.rows.start
+
+
+cdef void select_rows(Learner* learner, Selection* out) noexcept nogil:
+    """Take the next window's rows."""
+    cdef Column column = column_of(learner.table, learner.panel.first)
+    cdef Py_ssize_t i
+    if not learner.picks_rows:
+        select_consecutive(learner, out)
+        return
+    if learner.plan.order == CLASS_BY_CLASS:
+        pick_one_class(learner, out)
+    else:
+        pick_own_classes(learner, out)
+    for i in range(out.length):
+        out.input[i] = column.data + out.numbers[i] * column.stride
+
+
+cdef void read_picked(const Learner* given, const Selection* rows, Chains* out) noexcept nogil:
+    cdef Learner learner = given[0]
+    cdef LearningPlan plan = learner.plan
+    cdef Py_ssize_t i, k = 0
     for i in range(rows.length):
-        out.values[i] = view_row(learner.table, window_from(learner, rows.numbers[i], 1),
+        k = plan.classes[plan.codes[rows.numbers[i]]]
+        out.values[i] = view_row(learner.table, window_from(&learner, rows.numbers[i], 1),
                                  learner.window + i * padded(learner.panel.n_features))
         out.weights[i] = plan.weights[rows.numbers[i]] if plan.weights != NULL else 1
-        out.next[i] = i + 1
-    out.n_chains, out.starts[0], out.runs[0], out.next[rows.length - 1] = 1, 0, run, END
-    if run.k != k:
-        end_run(&learner.panel, run, plan.weights != NULL, plan.skip_gaps)
-        run[0] = new_run(k)
+        out.runs[i], out.next[i] = run_of(&learner, k), i + 1
+    out.n_chains = rows.length
+    if plan.order == CLASS_BY_CLASS:  # the rows are one chain, and take over the one run
+        out.n_chains, out.starts[0], out.next[rows.length - 1] = 1, 0, END
+        if out.runs[0].k != k:
+            end_run(&learner.panel, out.runs[0], plan.weights != NULL, plan.skip_gaps)
+            out.runs[0][0] = new_run(k)
 
 
 cdef void read_consecutive(const Learner* given, const Selection* rows, Chains* out) noexcept nogil:
@@ -173,8 +198,8 @@ cdef bint learn(
         select_rows(&learner, upcoming)
         for i in range(upcoming.length, current.length):  # each row needs a piece to prefetch
             upcoming.input[i] = current.input[i]
-        if plan.order == CLASS_BY_CLASS:
-            read_one_class(&learner, current, &chains)
+        if learner.picks_rows:
+            read_picked(&learner, current, &chains)
         else:
             read_consecutive(&learner, current, &chains)
         if not add_rows(&learner.panel, &chains, Upcoming(&upcoming.input[0], step), plan):

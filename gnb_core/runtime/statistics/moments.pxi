@@ -42,9 +42,11 @@ cdef enum:
     # Past both these sizes, of a block and of a row, memory sets the pace, so rows go in order.
     MOST_CACHED_BYTES = 16_000_000
     LEAST_STREAMED_ROW_BYTES = 128
-    # With this many features, a jump to a row costs nothing, so a class takes a few at a time.
+    # With this many features, a jump to a row costs little, so a class takes a few at a time.
     NARROWEST_JUMPED_ROW = 256
     JUMPED_ROWS = 8
+    # Past so many classes times features, the runs leave the cache, which costs more than jumps do.
+    MOST_CACHED_SUMS = 16_000
 
 # The names of `Moments.planes`, in order.
 PLANES = ("weight", "weight_low", "mean", "mean_low", "variance")
@@ -124,8 +126,9 @@ cdef void choose_order(
     # With both weights and gaps, the sums overflow the registers, and chains gain less.
     cdef Py_ssize_t least_chain = LEAST_CHAIN_ROWS * (
         4 if plan.skip_gaps and plan.weights != NULL else 1)
+    cdef bint can_jump = is_row_major(table) and width >= NARROWEST_JUMPED_ROW
     plan.order = ROW_BY_ROW
-    if is_row_major(table) and width >= NARROWEST_JUMPED_ROW:
+    if can_jump and (not is_streamed or n_classes * width > MOST_CACHED_SUMS):
         plan.order, n_rows = CLASS_BY_CLASS, JUMPED_ROWS
     elif least_chain * n_classes <= most and not is_streamed:
         plan.order = WINDOW_BY_CLASS
