@@ -11,11 +11,10 @@ cpdef tuple sort_labels(cnp.ndarray labels):
     cdef cnp.ndarray order = cnp.PyArray_ArgSort(labels, 0, cnp.NPY_QUICKSORT)
     cdef cnp.ndarray positions = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, 0)
     cdef Py_ssize_t* ordered = <Py_ssize_t*>cnp.PyArray_DATA(order)
-    cdef list values = cnp.PyArray_ToList(labels)
+    cdef cnp.ndarray classes = cnp.PyArray_Take(labels, order, 0)
     cdef bint are_objects = cnp.PyArray_ISOBJECT(labels)
     last = None
-    for i in range(n):
-        value = values[ordered[i]]
+    for i, value in enumerate(<list>cnp.PyArray_ToList(classes)):
         if i == 0 or value != last:
             if i > 0 and are_objects and (value < value or not last < value):
                 raise TypeError("The labels have no strict order.")
@@ -23,7 +22,7 @@ cpdef tuple sort_labels(cnp.ndarray labels):
             ordered[n_classes], last = ordered[i], value
             n_classes += 1
         (<Py_ssize_t*>cnp.PyArray_DATA(positions))[ordered[i]] = n_classes - 1
-    return cnp.PyArray_Take(labels, order if n_classes == n else order[:n_classes], 0), positions
+    return classes if n_classes == n else cnp.PyArray_Take(labels, order[:n_classes], 0), positions
 
 
 @cython.final
