@@ -26,7 +26,7 @@ def public_objects():
                 yield name, member
             if inspect.isclass(member):
                 for key, value in inspect.getmembers(member):
-                    if not key.startswith("_") and is_ours(value):
+                    if not key.startswith("_") and hasattr(member, key) and is_ours(value):
                         yield f"{name}.{key}", value
 
 

@@ -6,7 +6,7 @@ import copy
 import sys
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, Self, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -43,6 +43,19 @@ def _delegated(method: Method) -> Method:
     """Give a method that `best_estimator_` answers the docstring that it has there."""
     method.__doc__ = getattr(NaiveBayes, method.__name__).__doc__
     return method
+
+
+class _Absent:
+    """A method that is missing, and says why. One that only raised would mislead `hasattr`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: object, owner: type) -> NoReturn:
+        raise AttributeError(
+            f"TunedNB has no {self.name}, as it needs all rows at once. To go on learning after "
+            f"fit, call best_estimator_.{self.name}."
+        )
 
 
 class TunedNB(Classifier, Generic[Wrapped]):
@@ -271,16 +284,7 @@ class TunedNB(Classifier, Generic[Wrapped]):
     def save(self, path: File) -> None:
         self._best().save(path)
 
-    if not TYPE_CHECKING:  # a type checker would take any name for an attribute
-
-        def __getattr__(self, name):
-            # Methods that only raise would make `hasattr` say that TunedNB learns in batches.
-            if name in ("partial_fit", "learn_one"):
-                raise AttributeError(
-                    f"TunedNB has no {name}, as it needs all rows at once. To go on learning after "
-                    f"fit, call best_estimator_.{name}."
-                )
-            return object.__getattribute__(self, name)
+    partial_fit, learn_one = _Absent("partial_fit"), _Absent("learn_one")
 
     @property
     def classes_(self) -> Array:
