@@ -10,6 +10,8 @@ cdef enum:
     MOST_CACHED_VALUES = 1 << 19
     # With fewer classes the sums end too soon, so the next window is fetched while reading too.
     LEAST_CLASSES_TO_HIDE_FETCHING = 6
+    # Wider rows are long enough for the CPU to follow each of them.
+    WIDEST_ROW_FETCHED_WHOLE = 512
 
 # The costs are in float64, or else they are the screen's; see screen_costs.pxi.
 ctypedef fused cost_vector:
@@ -159,6 +161,12 @@ cdef inline Window next_window(
     const Table* table, Window window, Py_ssize_t step, Py_ssize_t height
 ) noexcept nogil:
     """What to fetch while working on this window."""
+    cdef Py_ssize_t first, last, width = table.n_features
+    if is_row_major(table) and step < width <= WIDEST_ROW_FETCHED_WHOLE:
+        # Memory is quickest in order, so each window fetches its share of the next band's rows.
+        first = window.row + height + height * window.feature // width
+        last = window.row + height + height * (window.feature + window.n_features) // width
+        return Window(first, min(last, table.n_rows) - first, 0, width)
     window.feature += step
     if window.feature >= table.n_features:
         window.row, window.feature = window.row + height, 0
