@@ -5,7 +5,7 @@ from cpython.ref cimport Py_XINCREF, PyObject
 from libc.stdint cimport int64_t
 
 
-cpdef tuple sort_labels(cnp.ndarray labels):
+cpdef tuple sort_labels(cnp.ndarray labels, bint are_distinct=False):
     """The sorted classes of a vector of labels, and each label's position among them."""
     cdef cnp.npy_intp i, n_classes = 0, n = len(labels)
     cdef cnp.ndarray order = cnp.PyArray_ArgSort(labels, 0, cnp.NPY_QUICKSORT)
@@ -13,6 +13,10 @@ cpdef tuple sort_labels(cnp.ndarray labels):
     cdef Py_ssize_t* ordered = <Py_ssize_t*>cnp.PyArray_DATA(order)
     cdef cnp.ndarray classes = cnp.PyArray_Take(labels, order, 0)
     cdef bint are_objects = cnp.PyArray_ISOBJECT(labels)
+    if are_distinct:
+        for i in range(n):
+            (<Py_ssize_t*>cnp.PyArray_DATA(positions))[ordered[i]] = i
+        return classes, positions
     last = None
     for i, value in enumerate(<list>cnp.PyArray_ToList(classes)):
         if i == 0 or value != last:

@@ -377,6 +377,8 @@ def number_labels(cnp.ndarray vector not None, Py_ssize_t limit, Py_ssize_t n_th
     cdef Numbering numbering = Numbering.__new__(Numbering, [vector], limit, n_threads)
     if numbering.parts.distinct.count > limit:
         return None
-    classes, positions = sort_labels(cnp.PyArray_Take(vector, numbering.examples(0), 0))
+    # Integers differ where their bytes do, but 0.0 and -0.0 are one label.
+    classes, positions = sort_labels(
+        cnp.PyArray_Take(vector, numbering.examples(0), 0), cnp.PyArray_ISINTEGER(vector))
     return Labels.__new__(
         Labels, classes, positions, cnp.PyArray_Ravel(numbering.finish(), cnp.NPY_CORDER))

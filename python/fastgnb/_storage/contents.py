@@ -126,7 +126,8 @@ def _model_from(learnt: dict[str, Any], settings: Settings) -> Model:
         raise ValueError('"float32", "decayed" and "exact" must be true or false')
     if type(n_rows) is not int or not 0 <= n_rows < 2**62:
         raise ValueError('"rows" must be a whole number')
-    settings = replace(settings, counts_rounding=learnt["exact"])
+    if learnt["exact"] != settings.counts_rounding:
+        settings = replace(settings, counts_rounding=learnt["exact"])
     model = Model.empty(classes, _schema_from(learnt, settings), settings)
     statistics = model.statistics
     (statistics.is_float32, statistics.has_decayed), statistics.n_rows = flags[:2], n_rows
@@ -160,9 +161,10 @@ def _restore_moments(model: Model, learnt: Mapping[str, Any], class_weights: Arr
     planes[:, MEAN], planes[:, MEAN_LOW] = _stored_pair(learnt, "mean", shape)
     planes[:, VARIANCE] = _stored(learnt, "variance", shape)
     _check_within(class_weights, planes[:, WEIGHT], "weight")
-    kinds = np.array(model.schema.kinds)[model.schema.numeric]
-    if planes[:, WEIGHT][:, kinds == UNDECIDED].any():
-        raise ValueError('an "undecided" feature has had values')
+    if UNDECIDED in model.schema.kinds:
+        kinds = np.array(model.schema.kinds)[model.schema.numeric]
+        if planes[:, WEIGHT][:, kinds == UNDECIDED].any():
+            raise ValueError('an "undecided" feature has had values')
     if not moments.in_range():
         raise ValueError('"mean" or "variance" is too large')
 
