@@ -128,7 +128,9 @@ class Data:
             np.fmax.at(highs, rows.columns, rows.values)
             return ranges
         for span, values, _ in self._pieces():
-            columns = values.T.compress(self.weights[span] > 0, axis=1)
+            # NumPy reduces quickly only if the longer side lies together in memory.
+            is_kept, is_wide = self.weights[span] > 0, len(lows) > len(values)
+            columns = values[is_kept].T if is_wide else values.T.compress(is_kept, axis=1)
             np.fmin(lows, np.fmin.reduce(columns, axis=1, initial=np.nan), out=lows)
             np.fmax(highs, np.fmax.reduce(columns, axis=1, initial=np.nan), out=highs)
         return ranges
