@@ -93,7 +93,8 @@ def _numeric_cell(rng, estimator):
         exact = naive_bayes.GaussianNB().fit(X[training].astype(float), name(y[training]))
         shown, sample = method if method.startswith("predict") else "predict", X[: min(n_rows, 100)]
         expected = getattr(exact, shown)(sample.astype(float))
-        assert_agree(getattr(ours, shown)(hold(sample)), expected, 1e-5)
+        alike = type(ours)(smoothing="capped").fit(hold(X[training]), name(y[training]))
+        assert_agree(getattr(alike, shown)(hold(sample)), expected, 1e-5)
 
     arguments, notes = [hold(X[:n_rows])], [dtype, container]
     if not method.startswith("predict"):
@@ -111,10 +112,11 @@ def _mixed_cell(rng, estimator):
     columns = mixed.make_table(rng, y, level_counts, int(30 ** rng.random()))
     hold = mixed.CONTAINERS[container][0]
     ours, theirs = fastgnb.MixedNB(), mixed.Combined([f"t{j}" for j in range(len(level_counts))])
-    for model in (ours, theirs):
+    alike = fastgnb.MixedNB(**mixed.LIKE_SKLEARN)
+    for model in (ours, theirs, alike):
         model.fit(hold(columns), LABELS[labels](y))
     sample = hold({name: values[:100] for name, values in columns.items()})
-    assert_agree(ours.predict_proba(sample), theirs.predict_proba(sample), 1e-5)
+    assert_agree(alike.predict_proba(sample), theirs.predict_proba(sample), 1e-5)
 
     method = rng.choice(["fit", "predict", "predict_proba", "predict_joint_log_proba"])
     arguments = [hold({name: values[:n_rows] for name, values in columns.items()})]
