@@ -228,7 +228,7 @@ def test_the_view_of_a_tuned_model():
 @pytest.mark.parametrize("module", ["fastgnb", "fastgnb.sklearn"])
 def test_a_tuned_model_has_them(module):
     X, y = blobs(100, 3, 2)
-    tuned = pytest.importorskip(module).TunedNB().fit(X, y)
+    tuned = pytest.importorskip(module, exc_type=ImportError).TunedNB().fit(X, y)
     assert isinstance(tuned, TunedNB)
     assert_array_equal(tuned.contributions(X)[0], tuned.explain(X[0]).contributions)
     assert set(tuned.effects(feature_names=[*"abc"]).feature) == {*"abc"}
