@@ -143,6 +143,7 @@ def check_yellowbrick():
 
 def check_river_compat():
     from river import compat
+    from sklearn.base import clone
 
     import fastgnb.river
 
@@ -153,11 +154,11 @@ def check_river_compat():
         assert streaming.predict_one(rows[0]) in (0, 1, 2)
         for row, label in zip(rows, y, strict=True):
             streaming.learn_one(row, label)
-        expected = fastgnb.GaussianNB(ddof=1).fit(X, y).predict_proba(X)
+        expected = clone(model).fit(X, y).predict_proba(X)
         assert_allclose(list(streaming.predict_proba_one(rows[70]).values()), expected[70])
 
     batch = compat.convert_river_to_sklearn(fastgnb.river.GaussianNB(ddof=1)).fit(X, y)
-    assert_allclose(batch.predict_proba(X), expected)
+    assert_allclose(batch.predict_proba(X), fastgnb.GaussianNB(ddof=1).fit(X, y).predict_proba(X))
 
 
 def check_onnx():
